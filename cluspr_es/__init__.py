@@ -1,0 +1,1 @@
+"""Ranked, semantic search over documents kept encrypted in an untrusted store."""

@@ -1,0 +1,1 @@
+"""Query syntax, routing, ranking and snippets."""

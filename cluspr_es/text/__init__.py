@@ -1,0 +1,1 @@
+"""Text to words, terms and vectors."""

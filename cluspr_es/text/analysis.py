@@ -1,0 +1,107 @@
+"""Text to words (folded, as written) and terms (stemmed, as indexed).
+
+Text is first cut into chunks at ASCII punctuation and space, in C. Only a chunk with other characters in it needs
+the Unicode rules, and callers analyse each distinct chunk once.
+"""
+
+import threading
+import unicodedata
+from collections.abc import Iterator
+from functools import cache, lru_cache
+from itertools import pairwise
+from typing import Any
+
+import Stemmer
+
+from cluspr_es.errors import UsageError
+from cluspr_es.text.stopwords import stop_words
+
+UNSTEMMED = ("none", "zh", "ja", "ko", "th", "vi", "he", "uk", "bg")
+CHUNK_TABLE = bytes(b if b > 127 else ord(chr(b).lower()) if chr(b).isalnum() else 32 for b in range(256))
+
+# Scripts written without spaces: each character is a word, and each neighbouring pair is a term as well.
+_UNSPACED = r"[[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー]&&[\p{L}\p{Nl}]]"
+_INVISIBLE = r"\u00ad\u200c\u200d\u2060\ufeff\ufe00-\ufe0f\u0640"
+_WORD = rf"(?V1)({_UNSPACED}\p{{M}}*)|[[\p{{L}}\p{{N}}]--{_UNSPACED}][[\p{{L}}\p{{N}}\p{{M}}{_INVISIBLE}]--{_UNSPACED}]*"
+_ACCENT = rf"(?<=[\p{{Latin}}\p{{Greek}}\p{{Arabic}}\p{{Hebrew}}е])\p{{M}}+|[{_INVISIBLE}]"
+_LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ð": "d", "ı": "i", "æ": "ae", "œ": "oe", "þ": "th"})
+
+
+@cache
+def _pattern(source: str) -> Any:
+    import regex  # slow to import, and ASCII text never needs it
+
+    return regex.compile(source)
+
+
+def fold(text: str) -> str:
+    """Drop the differences of case, width, ligature and accent. Marks that are letters, as in Hindi, stay."""
+    if text.isascii():
+        return text.lower()
+    loose = unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", text).casefold())
+    return unicodedata.normalize("NFC", _pattern(_ACCENT).sub("", loose).translate(_LETTERS))
+
+
+def chunks(text: str) -> list[bytes]:
+    return text.encode(errors="replace").translate(CHUNK_TABLE).split()
+
+
+@lru_cache(maxsize=20_000)
+def chunk_words(chunk: bytes) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The words of a chunk, and the pairs of neighbouring characters in its unspaced runs."""
+    if chunk.isascii():
+        return (chunk.decode(),), ()
+    found = list(_pattern(_WORD).finditer(fold(chunk.decode())))
+    pairs = (a[0] + b[0] for a, b in pairwise(found) if a[1] and b[1] and a.end() == b.start())
+    return tuple(match[0] for match in found), tuple(pairs)
+
+
+def words(text: str) -> list[str]:
+    """The folded words of a text in order: what phrases, prefixes and filters are compared with."""
+    if text.isascii():
+        return text.encode().translate(CHUNK_TABLE).decode().split()
+    return [word for chunk in chunks(text) for word in chunk_words(chunk)[0]]
+
+
+def pairs(text: str) -> list[str]:
+    return [] if text.isascii() else [pair for chunk in chunks(text) for pair in chunk_words(chunk)[1]]
+
+
+def spans(text: str) -> Iterator[tuple[int, int, str]]:
+    """Each word's place in the text as written, with its folded form."""
+    for match in _pattern(_WORD).finditer(text):
+        yield match.start(), match.end(), fold(match[0])
+
+
+class Analyzer:
+    """The stemmer and stop words of one language. Safe to share between threads."""
+
+    def __init__(self, language: str = "en") -> None:
+        self.language = language
+        self._stemmer = None
+        self._lock = threading.Lock()
+        if language not in UNSTEMMED:
+            codes = sorted(code for code in Stemmer.algorithms(True) if len(code) == 2)
+            if language not in codes:
+                raise UsageError(f"Unknown language {language!r}. Use one of: {', '.join([*codes, *UNSTEMMED])}.")
+            self._stemmer = Stemmer.Stemmer(language, 0)
+        self.stop_words = frozenset(fold(word) for word in stop_words(language))
+
+    def stems(self, folded: list[str]) -> list[str]:
+        if self._stemmer is None:
+            return folded
+        with self._lock:
+            stems: list[str] = self._stemmer.stemWords(folded)
+        return stems
+
+    def terms(self, text: str) -> list[str]:
+        """Everything that the index counts for a text."""
+        return self.stems(words(text) + pairs(text))
+
+    def is_content(self, word: str) -> bool:
+        """Whether a folded word can stand for a subject: no stop word, number, code or scrap."""
+        if word in self.stop_words:
+            return False
+        if word.isascii():
+            return 3 <= len(word) <= 24 and word.isalpha()
+        return 2 <= len(word) <= 24 and not any(character.isdigit() for character in word)
