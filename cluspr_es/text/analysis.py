@@ -16,7 +16,8 @@ import Stemmer
 from cluspr_es.errors import UsageError
 from cluspr_es.text.stopwords import stop_words
 
-UNSTEMMED = ("none", "zh", "ja", "ko", "th", "vi", "he", "uk", "bg")
+STEMMED = "ar ca cs da de el en es et eu fa fi fr ga hi hu hy id it lt ne nl no pl pt ro ru sr sv ta tr yi".split()
+UNSTEMMED = "bg he ja ko th uk vi zh none".split()
 CHUNK_TABLE = bytes(b if b > 127 else ord(chr(b).lower()) if chr(b).isalnum() else 32 for b in range(256))
 
 # Scripts written without spaces: each character is a word, and each neighbouring pair is a term as well.
@@ -81,9 +82,8 @@ class Analyzer:
         self._stemmer = None
         self._lock = threading.Lock()
         if language not in UNSTEMMED:
-            codes = sorted(code for code in Stemmer.algorithms(True) if len(code) == 2)
-            if language not in codes:
-                raise UsageError(f"Unknown language {language!r}. Use one of: {', '.join([*codes, *UNSTEMMED])}.")
+            if language not in STEMMED:
+                raise UsageError(f"Unknown language {language!r}. Use one of: {', '.join(STEMMED + UNSTEMMED)}.")
             self._stemmer = Stemmer.Stemmer(language, 0)
         self.stop_words = frozenset(fold(word) for word in stop_words(language))
 
