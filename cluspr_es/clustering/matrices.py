@@ -1,0 +1,43 @@
+"""Small operations on sparse matrices that the algorithms share."""
+
+import numpy as np
+from scipy.sparse import csr_array
+
+
+def with_data(matrix: csr_array, data: np.ndarray) -> csr_array:
+    """Other values in the same places. The places are copied, because scipy may sort them."""
+    return csr_array((data, matrix.indices.copy(), matrix.indptr.copy()), shape=matrix.shape)
+
+
+def presence(matrix: csr_array) -> csr_array:
+    return with_data(matrix, np.ones(matrix.nnz, np.float32))
+
+
+def entry_rows(matrix: csr_array) -> np.ndarray:
+    return np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
+
+
+def column_counts(matrix: csr_array) -> np.ndarray:
+    return np.bincount(matrix.indices, minlength=matrix.shape[1])
+
+
+def unit_rows(matrix: csr_array) -> csr_array:
+    rows = entry_rows(matrix)
+    lengths = np.sqrt(np.bincount(rows, matrix.data**2, matrix.shape[0]))
+    return with_data(matrix, (matrix.data / np.maximum(lengths, 1e-12)[rows]).astype(np.float32))
+
+
+def membership(labels: np.ndarray, groups: int) -> csr_array:
+    """Items × groups, with a one for each item whose label is not negative."""
+    known = labels >= 0
+    starts = np.concatenate([[0], np.cumsum(known)]).astype(np.int32)
+    return csr_array((np.ones(starts[-1], np.float32), labels[known], starts), shape=(len(labels), groups))
+
+
+def rank_in_group(groups: np.ndarray, order: np.ndarray) -> np.ndarray:
+    """For each item, how many of its group come before it in `order`."""
+    order = order[np.argsort(groups[order], kind="stable")]
+    sizes = np.bincount(groups)
+    ranks = np.empty(len(groups), np.int64)
+    ranks[order] = np.arange(len(groups)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+    return ranks
