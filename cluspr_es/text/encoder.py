@@ -1,0 +1,102 @@
+"""A sentence model's two files, and running them: text to word pieces, word pieces to vectors."""
+
+import logging
+import os
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cluspr_es.errors import UsageError
+
+WITHOUT_MODEL = "A collection created with `--model none` needs no model."
+_FILES = ("onnx/model.onnx", "tokenizer.json")
+_TABLE_BATCH = 256
+
+
+def unit(rows: np.ndarray) -> np.ndarray:
+    """Rows scaled to length 1. Zero rows stay zero."""
+    lengths = np.sqrt(np.einsum("...i,...i", rows, rows))[..., None]
+    return rows / np.maximum(lengths, np.float32(1e-12))
+
+
+def model_files(name: str) -> list[Path]:
+    """The network and the tokenizer of a folder or, by downloading them, of a hub name."""
+    folder = Path(name).expanduser()
+    if not folder.is_dir():
+        return _download(name)
+    network = folder / "model.onnx"
+    files = [network if network.is_file() else folder / _FILES[0], folder / _FILES[1]]
+    if not all(file.is_file() for file in files):
+        raise UsageError(f"The model folder {name} must hold model.onnx and tokenizer.json. {WITHOUT_MODEL}")
+    return [file.absolute() for file in files]
+
+
+def _download(name: str) -> list[Path]:
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    try:
+        files = [try_to_load_from_cache(name, file) for file in _FILES]
+        if not all(isinstance(file, str) for file in files):
+            logging.getLogger("cluspr_es").info("Downloading the model %s from Hugging Face. This happens once.", name)
+            files = [hf_hub_download(name, file) for file in _FILES]
+    except Exception as error:  # the hub client raises its own errors, its HTTP library's and the system's
+        cause = str(error).partition("\n")[0] or type(error).__name__
+        raise UsageError(
+            f"The model {name!r} is not a folder and could not be downloaded: {cause.rstrip('.')}. {WITHOUT_MODEL}"
+        ) from error
+    return [Path(str(file)) for file in files]
+
+
+class Encoder:
+    """Each file is opened when first needed, since most searches never run the network."""
+
+    def __init__(self, network: Path, tokenizer: Path) -> None:
+        self._network_file, self._tokenizer_file = network, tokenizer
+
+    @cached_property
+    def _tokenizer(self) -> Any:
+        from tokenizers import Tokenizer
+
+        return Tokenizer.from_file(str(self._tokenizer_file)).compile()
+
+    @cached_property
+    def _session(self) -> Any:
+        import onnxruntime
+
+        onnxruntime.disable_telemetry_events()
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1  # callers run one text on each core, which scales better
+        return onnxruntime.InferenceSession(str(self._network_file), options, providers=["CPUExecutionProvider"])
+
+    @cached_property
+    def _markers(self) -> list[int]:
+        """The pieces that open and close every input."""
+        return list(self._tokenizer.encode("", padding=None).ids)
+
+    def pieces(self, text: str) -> list[int]:
+        text = text.encode(errors="replace").decode()  # lone surrogates
+        return list(self._tokenizer.encode(text, add_special_tokens=False, padding=None, truncation=None).ids)
+
+    def is_unknown(self, pieces: Sequence[int]) -> bool:
+        return not pieces or not self._special.isdisjoint(pieces)
+
+    @cached_property
+    def _special(self) -> frozenset[int]:
+        return frozenset(self._tokenizer.added_tokens)
+
+    def run(self, rows: Sequence[Sequence[int]]) -> np.ndarray:
+        """One mean-pooled unit vector for each of some equally long rows of pieces."""
+        ids = np.array([[*self._markers[:-1], *row, *self._markers[-1:]] for row in rows], np.int64)
+        known = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+        states = self._session.run(None, {put.name: known[put.name] for put in self._session.get_inputs()})[0]
+        return unit((states.mean(axis=1) if states.ndim == 3 else states).astype(np.float32))
+
+    def static_table(self) -> np.ndarray:
+        """Every word piece's vector on its own, less the direction that they all share."""
+        pieces = [[piece] for piece in range(self._tokenizer.get_vocab_size())]
+        table = np.vstack([self.run(pieces[at : at + _TABLE_BATCH]) for at in range(0, len(pieces), _TABLE_BATCH)])
+        return unit(table - table.mean(axis=0))

@@ -1,0 +1,126 @@
+"""The pretrained model: vectors for words, from a static table, and for passages, from the network."""
+
+import hashlib
+import json
+import logging
+import os
+import threading
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from platformdirs import user_cache_dir
+
+from cluspr_es.errors import UsageError
+from cluspr_es.text.encoder import WITHOUT_MODEL, Encoder, model_files, unit
+
+DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
+PASSAGE_PIECES = 254
+_CACHED_WORDS = 20_000
+_loading = threading.Lock()
+
+
+class Model:
+    """Safe to share between threads."""
+
+    def __init__(self, encoder: Encoder, table: np.ndarray, digest: str) -> None:
+        self.digest = digest
+        self.dimensions: int = table.shape[1]
+        self._encoder, self._table = encoder, table
+        self._word_vector = lru_cache(_CACHED_WORDS)(self._look_up)
+
+    def word_vectors(self, words: Sequence[str]) -> np.ndarray:
+        """One unit row a word, or a zero row for a word that the model cannot spell. The network is not run."""
+        return np.array(list(map(self._word_vector, words)), np.float32).reshape(len(words), self.dimensions)
+
+    def embed(self, texts: Sequence[str]) -> np.ndarray:
+        """One unit row a text, for as much of it as fits in one passage."""
+        return self._run([self._encoder.pieces(text)[:PASSAGE_PIECES] for text in texts])
+
+    def passage_vectors(self, texts: Sequence[str]) -> list[np.ndarray]:
+        """For each text, one unit row a passage, and at least one."""
+        passages = [_passages(self._encoder.pieces(text)) for text in texts]
+        vectors = self._run([passage for of_text in passages for passage in of_text])
+        return np.split(vectors, np.cumsum(list(map(len, passages)), dtype=int))[:-1]
+
+    def _look_up(self, word: str) -> np.ndarray:
+        pieces = self._encoder.pieces(word)
+        if self._encoder.is_unknown(pieces):
+            return np.zeros(self.dimensions, np.float32)
+        return self._table[pieces[0]] if len(pieces) == 1 else unit(self._table[pieces].sum(axis=0))
+
+    def _run(self, passages: list[list[int]]) -> np.ndarray:
+        """Passages go through one at a time: no padding is computed, and no vector depends on its batch."""
+        vectors = [self._encoder.run([passage]) for passage in passages[:1]]  # opens the network, once
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            vectors += pool.map(self._encoder.run, ([passage] for passage in passages[1:]))
+        return np.array(vectors, np.float32).reshape(len(passages), self.dimensions)
+
+
+def _passages(pieces: list[int]) -> list[list[int]]:
+    """Full-length windows, evenly spaced so that the last is no scrap."""
+    count = max(1, -(-len(pieces) // PASSAGE_PIECES))
+    starts = np.linspace(0, max(0, len(pieces) - PASSAGE_PIECES), count).astype(int)
+    return [pieces[start : start + PASSAGE_PIECES] for start in starts]
+
+
+def load_model(name: str, digest: str | None = None) -> Model:
+    """The model with this hub name or in this folder. With `digest`, it must be that very model."""
+    with _loading:
+        model = _load(name)
+    if digest not in (None, model.digest):
+        raise UsageError(
+            f"The model {name!r} is not the one that this collection was created with. "
+            "Put the original back, or export the documents and index them into a new collection."
+        )
+    return model
+
+
+@cache
+def _load(name: str) -> Model:
+    """A note in the cache says which files a name stood for, so that they are fetched and hashed only once."""
+    folder = Path(user_cache_dir("cluspr")) / "models"
+    place = Path(name).expanduser()
+    key = str(place.resolve()) if place.is_dir() else name
+    note = folder / f"{hashlib.sha256(os.fsencode(key)).hexdigest()[:32]}.json"
+    try:
+        return _open(note)
+    except (OSError, ValueError, KeyError, EOFError):
+        files = model_files(name)
+    try:
+        _prepare(note, files)
+        return _open(note)
+    except Exception as error:  # neither onnxruntime nor tokenizers has a base class for its errors
+        raise UsageError(f"The model {name!r} cannot be used: {error}. {WITHOUT_MODEL}") from error
+
+
+def _stamps(files: Sequence[Path]) -> list[list[Any]]:
+    return [[str(file), file.stat().st_size, file.stat().st_mtime_ns] for file in files]
+
+
+def _open(note: Path) -> Model:
+    known = json.loads(note.read_bytes())
+    files = [Path(stamp[0]) for stamp in known["files"]]
+    if _stamps(files) != known["files"]:
+        raise ValueError("its files have changed")
+    table = np.load(note.with_suffix(".npy"), mmap_mode="r")
+    return Model(Encoder(*files), np.asarray(table), known["digest"])
+
+
+def _prepare(note: Path, files: list[Path]) -> None:
+    """Write the table, then the note that vouches for it, each by one rename."""
+    logging.getLogger("cluspr_es").info("Building the model's table of word vectors. This happens once.")
+    digest = hashlib.sha256()
+    for file in files:
+        digest.update(file.read_bytes())
+    table = Encoder(*files).static_table()
+    note.parent.mkdir(parents=True, exist_ok=True)
+    draft = note.with_suffix(f".{os.getpid()}.draft")
+    with draft.open("wb") as out:
+        np.save(out, table)
+    draft.replace(note.with_suffix(".npy"))
+    draft.write_text(json.dumps({"digest": digest.hexdigest(), "files": _stamps(files)}))
+    draft.replace(note)
