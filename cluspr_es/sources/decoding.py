@@ -1,19 +1,96 @@
-"""Bytes become text."""
+"""Stored bytes become text: gzip, size limits and encodings."""
 
 import codecs
+import gzip
+import re
+import zlib
+from contextlib import suppress
+from typing import IO, AnyStr, cast
 
-from cluspr_es.sources.model import UnreadableError
+from cluspr_es.sources.model import MAX_BYTES, MB, Content, UnreadableError, check_expansion, reason, too_large
+
+HEAD_BYTES = 4096
+
+
+def expanded(stream: IO[bytes], size: int) -> IO[bytes]:
+    """`stream`, unpacked if it is gzip. It is measured first, so a bomb is refused before any of it is used."""
+    if not head_of(stream).startswith(b"\x1f\x8b"):
+        return stream
+    unpacked = gzip.GzipFile(fileobj=stream)
+    with suppress(EOFError, zlib.error, gzip.BadGzipFile):  # reported by the reader that gets that far
+        while unpacked.read(MB):
+            check_expansion(size, unpacked.tell())
+    stream.seek(0)
+    return cast(IO[bytes], gzip.GzipFile(fileobj=stream))
+
+
+def head_of(stream: IO[bytes]) -> bytes:
+    head = stream.read(HEAD_BYTES)
+    stream.seek(0)
+    return head
+
+
+def read_whole(stream: IO[bytes]) -> bytes:
+    if stream.seek(0, 2) > MAX_BYTES:
+        raise too_large("it holds")
+    stream.seek(0)
+    return stream.read()
+
+
+def read_line(stream: IO[AnyStr]) -> AnyStr:
+    line = stream.readline(MAX_BYTES)
+    if len(line) >= MAX_BYTES:
+        raise too_large("a line is")
+    return line
+
+
+def decode(data: bytes, encoding: str | None = None) -> str:
+    return data.decode(encoding or encoding_of(data)).removeprefix("\ufeff")
+
+
+def read_text(data: bytes, encoding: str | None) -> Content:
+    """A damaged text is still read, and the damage is reported."""
+    encoding = encoding or encoding_of(data)
+    try:
+        return Content(decode(data, encoding))
+    except UnicodeDecodeError as error:
+        text = data.decode(encoding, "replace").removeprefix("\ufeff")
+        return Content(text, problems=[f"byte {error.start}: {reason(error)}"])
 
 
 def encoding_of(sample: bytes) -> str:
-    """The encoding of a text that starts with `sample`."""
+    if _is_utf8(sample):
+        return "utf-8"
     import chardet
 
-    found = chardet.detect(sample, max_bytes=len(sample) or 1, prefer_superset=True, compat_names=False)["encoding"]
+    found = chardet.detect(sample, max_bytes=len(sample), prefer_superset=True, compat_names=False)["encoding"]
     if found is None:
         raise UnreadableError("not text, and not a format that can be read")
     return codecs.lookup(found).name
 
 
-def decode(data: bytes, encoding: str | None) -> str:
-    return data.decode(encoding or encoding_of(data)).removeprefix("\ufeff")
+def _is_utf8(sample: bytes) -> bool:
+    """Also with a few damaged bytes, for which a detector would name some code page and garble the whole text."""
+    if b"\0" in sample or (b"\x1b" in sample and b"\x1b$" in sample):  # UTF-16 and ISO 2022 can pass for UTF-8
+        return False
+    if sample.isascii():
+        return True
+    sound = sample.decode(errors="ignore").encode()
+    damaged = len(sample) - len(sound)
+    return not damaged or 8 * damaged <= len(sound) - len(sound.decode("ascii", "ignore"))
+
+
+def encoding_of_stream(stream: IO[bytes]) -> str:
+    """Judged from the first stretch that is not plain ASCII, however far in it is."""
+    sample = b""
+    with suppress(EOFError):
+        while (sample := stream.read(MB)) and sample.isascii() and b"\0" not in sample and b"\x1b" not in sample:
+            pass
+        sample += stream.read(MB)
+    stream.seek(0)
+    return encoding_of(sample)
+
+
+def valid(text: str) -> str:
+    """Without the lone surrogates that a damaged file can yield, which UTF-8 cannot hold."""
+    return text if text.isascii() else re.sub("[\ud800-\udfff]", "\ufffd", text)

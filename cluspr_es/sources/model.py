@@ -1,5 +1,6 @@
 """The values that readers pass around, and the limits that they keep."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -9,7 +10,8 @@ from cluspr_es.errors import UsageError
 MB = 1 << 20
 BATCH_BYTES = 2 * MB
 MAX_BYTES = 512 * MB  # of one document, record or message, as stored and as expanded
-MAX_EXPANSION = 250  # of a gzip file that is streamed, once it is past MAX_BYTES
+MAX_EXPANSION = 250  # times its own size that a compressed file may expand,
+FREE_EXPANSION = 64 * MB  # unless it stays under this
 MAX_NESTING = 10  # attachments within attachments
 MAX_REPORTS = 20  # for one file; the rest are counted
 
@@ -80,6 +82,11 @@ def too_large(what: str) -> UnreadableError:
     return UnreadableError(f"too large: {what} more than {MAX_BYTES // MB} MB")
 
 
+def check_expansion(stored: int, expanded: int) -> None:
+    if expanded > max(FREE_EXPANSION, MAX_EXPANSION * stored):
+        raise UnreadableError(f"too large: it expands to more than {MAX_EXPANSION} times its size")
+
+
 def reason(error: BaseException) -> str:
     """One line on a failure. A library's own message may quote the document, so only its kind is given."""
     if isinstance(error, UnreadableError):
@@ -110,3 +117,10 @@ class Reports:
     def rest(self) -> list[Skipped]:
         more = self._seen - MAX_REPORTS
         return [Skipped(self._name, f"and {more:,} more problems")] if more > 0 else []
+
+
+def stated_title(title: str) -> str:
+    """A title from a file's properties, unless it is one that programs fill in by themselves."""
+    title = " ".join(title.split())
+    filler = r"untitled|(powerpoint )?presentation|word document|slide 1|microsoft \w+ - .*"
+    return "" if re.fullmatch(filler, title, re.IGNORECASE) else title

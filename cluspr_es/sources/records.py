@@ -22,9 +22,9 @@ def from_record(record: dict[str, Any], options: ReadOptions = _DEFAULTS) -> Doc
         copy = msgspec.json.decode(msgspec.json.encode(record))
     except (TypeError, ValueError, RecursionError, msgspec.MsgspecError):
         raise UsageError("a record must hold only JSON values and valid Unicode") from None
-    document = adopt(copy, options)
-    require_columns(copy.keys() | record.keys(), options)
-    return document
+    if isinstance(record, dict):
+        require_columns([str(name) for name in record], options)
+    return adopt(copy, options)
 
 
 def to_record(document: Document) -> dict[str, Any]:
@@ -39,7 +39,7 @@ def adopt(record: Any, options: ReadOptions) -> Document:
     """`from_record` for freshly decoded JSON, without the copy: what is left of `record` becomes the fields."""
     if type(record) is not dict or not record:
         raise UsageError('a record must be a JSON object such as {"id": "a", "text": "..."}')
-    id_key, title_key, text_key = _roles(tuple(record), options.id_field, options.title_field, options.text_field)
+    id_key, title_key, text_key = roles(tuple(record), options.id_field, options.title_field, options.text_field)
     name, title, text = record.get(id_key), record.get(title_key, ""), record.get(text_key)
     if type(name) is not str or not name:
         name = _id(name, record, options)
@@ -69,7 +69,7 @@ def find_column(columns: Collection[str], *wanted: str) -> str | None:
 
 
 @lru_cache(maxsize=256)
-def _roles(columns: tuple[str, ...], name: str | None, title: str | None, text: str | None) -> tuple[str | None, ...]:
+def roles(columns: tuple[str, ...], name: str | None, title: str | None, text: str | None) -> tuple[str | None, ...]:
     """The columns that give the id, the title and the text."""
     return (
         find_column(columns, name) if name else find_column(columns, "_id", "id"),

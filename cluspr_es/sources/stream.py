@@ -15,7 +15,7 @@ from typing import BinaryIO
 from cluspr_es.documents import Document, Skipped
 from cluspr_es.errors import UsageError
 from cluspr_es.sources.decoding import encoding_of
-from cluspr_es.sources.jsonlines import Lines
+from cluspr_es.sources.json_files import Lines
 from cluspr_es.sources.model import MAX_BYTES, MB, ReadOptions, Reports, UnreadableError, reason, too_large
 
 _WAIT_SECONDS = 0.25

@@ -1,0 +1,61 @@
+"""Dates in the columns of a table become ISO 8601, where the column as a whole shows how to read them."""
+
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from datetime import datetime
+from functools import lru_cache
+
+_SHAPE = re.compile(r"(\w{1,9}[-/., ]+\w{1,9}[-/., ]+\d{1,4})(?:[ T,]+(\d\d?:\d\d(?::\d\d)?(?: ?[AP]M)?))?", re.I)
+_PLAIN = (
+    *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y"),
+    *("%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%d-%b-%y", "%b %d, %Y", "%B %d, %Y", "%b %d %Y", "%B %d %Y"),
+)
+_ORDERS = {"day": ("%d/%m/%Y", "%d-%m-%Y", "%d/%m/%y"), "month": ("%m/%d/%Y", "%m-%d-%Y", "%m/%d/%y")}
+_TIMES = ("%H:%M:%S", "%H:%M", "%I:%M:%S%p", "%I:%M%p")
+_ENOUGH_ROWS = 1000
+
+
+def date_columns(rows: Iterable[list[str]], columns: Iterable[int]) -> dict[int, str]:
+    """Which of `columns` hold dates, and whether the day or the month comes first. Reads until that is settled."""
+    orders = {column: list(_ORDERS) for column in columns}
+    dated: set[int] = set()
+    ambiguous: set[int] = set()
+    for number, row in enumerate(rows):
+        for column in [column for column in orders if column < len(row) and re.search(r"\d", row[column])]:
+            readings = {order: date for order in orders[column] if (date := iso_date(row[column], order))}
+            orders[column] = list(readings)
+            dated.add(column)
+            if len(set(readings.values())) > 1:
+                ambiguous.add(column)
+            elif len(readings) < 2:
+                ambiguous.discard(column)
+            if not readings:
+                del orders[column]
+        if not orders or (number >= _ENOUGH_ROWS and not ambiguous):
+            break
+    settled = (dated & orders.keys()) - ambiguous
+    return {column: orders[column][0] if len(orders[column]) == 1 else "" for column in settled}
+
+
+@lru_cache(maxsize=65536)
+def iso_date(value: str, order: str) -> str | None:
+    """With no `order`, only a date that reads the same both ways."""
+    if not order:
+        return date if (date := iso_date(value, "day")) == iso_date(value, "month") else None
+    shape = _SHAPE.fullmatch(value)
+    day = _parse(shape[1], _ORDERS[order] + _PLAIN) if shape else None
+    if not shape or not day:
+        return None
+    if not shape[2]:
+        return day.date().isoformat()
+    time = _parse(shape[2].replace(" ", ""), _TIMES)
+    return datetime.combine(day, time.time()).isoformat() if time else None
+
+
+@lru_cache(maxsize=131072)
+def _parse(value: str, formats: tuple[str, ...]) -> datetime | None:
+    for spelling in formats:
+        with suppress(ValueError):
+            return datetime.strptime(value, spelling)
+    return None

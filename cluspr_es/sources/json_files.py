@@ -1,0 +1,113 @@
+"""Records from JSON Lines, a block of lines at a time, and from JSON."""
+
+import codecs
+import re
+from collections.abc import Iterator
+from typing import IO, cast
+
+import msgspec
+
+from cluspr_es.errors import UsageError
+from cluspr_es.sources.decoding import decode, encoding_of_stream, read_line, read_whole
+from cluspr_es.sources.model import BATCH_BYTES, Part, ReadOptions, UnreadableError, reason
+from cluspr_es.sources.records import adopt, require_columns, roles
+
+_DECODER = msgspec.json.Decoder()
+_FAULTS = (msgspec.DecodeError, UnicodeError, RecursionError, UsageError)
+
+
+def read_lines(stream: IO[bytes], options: ReadOptions) -> Iterator[Part]:
+    lines = Lines(options)
+    source = _utf8(stream, options)
+    while block := source.read(BATCH_BYTES):
+        yield lines.parse(block + read_line(source))
+
+
+def read_json(stream: IO[bytes], options: ReadOptions) -> Iterator[Part]:
+    """An array of records, one record, an object around an array of records, or JSON Lines under the wrong name."""
+    head = stream.read(BATCH_BYTES).replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \r\n").split(b"\n", 1)
+    stream.seek(0)
+    if len(head) == 2 and head[1].strip() and _columns(head[0]):
+        yield from read_lines(stream, options)
+        return
+    try:
+        items = _items(decode(read_whole(stream), options.encoding).encode(), options)
+    except msgspec.DecodeError as error:
+        raise UnreadableError(str(error)) from None
+    if options.mapped and items:
+        require_columns({column for item in items for column in _columns(item)}, options)
+    part, size = Part([], []), 0
+    for number, item in enumerate(items, 1):
+        _add(part, item, f"item {number}", options)
+        size += len(item)
+        if size >= BATCH_BYTES:
+            yield part
+            part, size = Part([], []), 0
+    yield part
+
+
+class Lines:
+    """Parses consecutive blocks of UTF-8 lines. The first block with records must have the mapped columns."""
+
+    def __init__(self, options: ReadOptions) -> None:
+        self._options = options
+        self._line = 1
+        self._checked = not options.mapped
+
+    def parse(self, block: bytes) -> Part:
+        block = block.removeprefix(b"\xef\xbb\xbf")
+        first, self._line = self._line, self._line + block.count(b"\n")
+        if not self._checked:
+            self._check(block)
+        try:
+            return Part([adopt(record, self._options) for record in _DECODER.decode_lines(block)], [])
+        except _FAULTS:
+            return self._line_by_line(block, first)
+
+    def _check(self, block: bytes) -> None:
+        columns = {column for line in block.splitlines() for column in _columns(line)}
+        if columns:
+            require_columns(columns, self._options)
+            self._checked = True
+
+    def _line_by_line(self, block: bytes, first: int) -> Part:
+        part = Part([], [])
+        for number, line in enumerate(block.split(b"\n"), first):
+            if line.strip():
+                _add(part, line, f"line {number}", self._options)
+        return part
+
+
+def _add(part: Part, record: bytes | msgspec.Raw, place: str, options: ReadOptions) -> None:
+    try:
+        part.documents.append(adopt(_DECODER.decode(record), options))
+    except _FAULTS as error:
+        cause = error if isinstance(error, msgspec.DecodeError | UsageError) else reason(error)
+        part.problems.append(f"{place}: {cause}")
+
+
+def _utf8(stream: IO[bytes], options: ReadOptions) -> IO[bytes]:
+    encoding = options.encoding or encoding_of_stream(stream)
+    if codecs.lookup(encoding).name in ("utf-8", "utf-8-sig"):
+        return stream
+    return cast(IO[bytes], codecs.EncodedFile(stream, "utf-8", encoding))
+
+
+def _items(data: bytes, options: ReadOptions) -> list[msgspec.Raw]:
+    """The records of a JSON text. What stands beside a wrapped array is one more record, so no word is lost."""
+    if data.lstrip().startswith(b"["):
+        return msgspec.json.decode(data, type=list[msgspec.Raw])
+    whole = msgspec.json.decode(data, type=msgspec.Raw)
+    members = _columns(whole)
+    arrays = [name for name, value in members.items() if re.match(rb"\[\s*\{", value)]
+    if len(arrays) != 1 or any(roles(tuple(members), options.id_field, options.title_field, options.text_field)):
+        return [whole]
+    items = msgspec.json.decode(members.pop(arrays[0]), type=list[msgspec.Raw])
+    return [*items, msgspec.Raw(msgspec.json.encode(members))] if members and not options.mapped else items
+
+
+def _columns(record: bytes | msgspec.Raw) -> dict[str, msgspec.Raw]:
+    try:
+        return msgspec.json.decode(record, type=dict[str, msgspec.Raw])
+    except _FAULTS:
+        return {}

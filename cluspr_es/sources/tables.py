@@ -1,0 +1,137 @@
+"""Records from the rows of a CSV or TSV file, as spreadsheets and people save them."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+from itertools import islice
+from statistics import median_low
+from typing import IO, NamedTuple
+
+from cluspr_es.errors import UsageError
+from cluspr_es.sources.dates import date_columns, iso_date
+from cluspr_es.sources.decoding import encoding_of_stream, read_line, valid
+from cluspr_es.sources.model import BATCH_BYTES, MAX_BYTES, Part, ReadOptions
+from cluspr_es.sources.records import adopt, find_column, require_columns, roles
+
+_SAMPLE_ROWS = 100
+_SAMPLE_CHARS = 256 * 1024
+_VALUE = re.compile(r"(?!(19|20)\d\d$)-?\d+([.,]\d+)?|\S+@\S+\.\w+")  # a number other than a year, or an address
+
+
+class _Row(NamedTuple):
+    line: int
+    cells: list[str]
+    problem: str = ""
+
+
+def read_table(stream: IO[bytes], options: ReadOptions, separators: str = ",;\t|") -> Iterator[Part]:
+    """The first of `separators` is assumed where the file shows no other."""
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_BYTES))
+    text = io.TextIOWrapper(stream, options.encoding or encoding_of_stream(stream), "surrogateescape", newline="")
+    try:
+        rows = partial(_rows, text, _separator(text.read(_SAMPLE_CHARS), separators))
+        sample = [row for row in islice(rows(), _SAMPLE_ROWS) if row.cells]
+        first, names = _header(sample, options) if sample else (0, [])
+        if sample:
+            require_columns(names, options)
+        taken = roles(tuple(names), options.id_field, options.title_field, options.text_field)
+        columns = [column for column, name in enumerate(names) if name not in taken]
+        dates = date_columns((row.cells for row in rows() if row.line >= first), columns)
+        yield from _parts((row for row in rows() if row.line >= first or row.problem), names, dates, options)
+    finally:
+        text.detach()
+
+
+def _rows(text: io.TextIOWrapper, separator: str) -> Iterator[_Row]:
+    """The rows that hold something, from the start of the file."""
+    text.seek(0)
+    if text.read(1) != "\ufeff":
+        text.seek(0)
+    reader = csv.reader(
+        iter(partial(read_line, text), ""), delimiter=separator, skipinitialspace=True, strict=separator != "\t"
+    )
+    while True:
+        line = reader.line_num + 1
+        try:
+            cells = [cell.strip() for cell in next(reader)]
+        except StopIteration:
+            return
+        except csv.Error:
+            place = f"line {line}" if reader.line_num == line else f"lines {line}-{reader.line_num}"
+            yield _Row(line, [], f"{place}: a quotation mark is not closed, or not doubled inside a quoted cell")
+        else:
+            if valid(joined := "".join(cells)) != joined:
+                yield _Row(line, [], f"line {line}: not valid {text.encoding} text; name its encoding with --encoding")
+            elif joined:
+                yield _Row(line, cells)
+
+
+def _separator(sample: str, separators: str) -> str:
+    """The one that cuts most rows into the same number of cells."""
+
+    def score(separator: str) -> tuple[int, int]:
+        widths: Counter[int] = Counter()
+        with suppress(csv.Error):
+            reader = csv.reader(io.StringIO(sample, newline=""), delimiter=separator, skipinitialspace=True)
+            widths.update(len(row) for row in islice(filter(None, reader), _SAMPLE_ROWS))
+        rows, width = max(((rows, width) for width, rows in widths.items() if width > 1), default=(0, 0))
+        return (rows, width) if 3 * rows >= widths.total() else (0, 0)
+
+    return max(separators, key=score)
+
+
+def _header(sample: list[_Row], options: ReadOptions) -> tuple[int, list[str]]:
+    """The line where records start, and the names of the columns. Rows above the header are a title."""
+    width = median_low(_extent(row.cells) for row in sample[len(sample) // 2 :])
+    wanted = [*options.mapped.values(), "_id", "id", "text"]
+    index = next(index for index, row in enumerate(sample) if _is_full(row.cells, width, wanted))
+    line, cells, _ = sample[index]
+    if not find_column(cells, *wanted) and any(_VALUE.fullmatch(cell) or iso_date(cell, "") for cell in cells):
+        return line, _names([""] * max(len(row.cells) for row in sample))  # values, so there is no header
+    return line + 1, _names(cells)
+
+
+def _extent(cells: list[str]) -> int:
+    return max(column for column, cell in enumerate(cells, 1) if cell)
+
+
+def _is_full(cells: list[str], width: int, wanted: list[str]) -> bool:
+    return _extent(cells) >= width or find_column(cells, *wanted) is not None
+
+
+def _names(cells: list[str]) -> list[str]:
+    names: dict[str, None] = {}
+    for column, cell in enumerate(cells, 1):
+        name = " ".join(cell.split()) or f"column_{column}"
+        while name in names:
+            name += f"_{column}"
+        names[name] = None
+    return list(names)
+
+
+def _parts(rows: Iterator[_Row], names: list[str], dates: dict[int, str], options: ReadOptions) -> Iterator[Part]:
+    part, size = Part([], []), 0
+    for row in rows:
+        try:
+            part.documents.append(adopt(_record(row, names, dates), options))
+        except UsageError as error:
+            part.problems.append(row.problem or f"line {row.line}: {error}")
+        size += sum(map(len, row.cells)) + len(names) * 16
+        if size >= BATCH_BYTES:
+            yield part
+            part, size = Part([], []), 0
+    yield part
+
+
+def _record(row: _Row, names: list[str], dates: dict[int, str]) -> dict[str, str]:
+    cells = row.cells
+    if any(cells[len(names) :]):
+        raise UsageError(f"{len(cells)} cells under a header of {len(names)}; quote a cell that holds the separator")
+    for column, order in dates.items():
+        if column < len(cells):
+            cells[column] = iso_date(cells[column], order) or cells[column]
+    return {name: cell for name, cell in zip(names, cells, strict=False) if cell}
