@@ -19,6 +19,7 @@ from cluspr_es.text.encoder import WITHOUT_MODEL, Encoder, model_files, unit
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 PASSAGE_PIECES = 254
+_SHORTEST_PASSAGE = 64
 _CACHED_WORDS = 20_000
 _loading = threading.Lock()
 
@@ -61,10 +62,9 @@ class Model:
 
 
 def _passages(pieces: list[int]) -> list[list[int]]:
-    """Full-length windows, evenly spaced so that the last is no scrap."""
-    count = max(1, -(-len(pieces) // PASSAGE_PIECES))
-    starts = np.linspace(0, max(0, len(pieces) - PASSAGE_PIECES), count).astype(int)
-    return [pieces[start : start + PASSAGE_PIECES] for start in starts]
+    """Consecutive windows. The last reaches back if it would be a scrap."""
+    last = max(0, len(pieces) - _SHORTEST_PASSAGE)
+    return [pieces[min(at, last) : at + PASSAGE_PIECES] for at in range(0, len(pieces) or 1, PASSAGE_PIECES)]
 
 
 def load_model(name: str, digest: str | None = None) -> Model:
