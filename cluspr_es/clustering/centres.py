@@ -31,7 +31,7 @@ def candidates(by_token: csr_array) -> Iterator[tuple[int, float]]:
     covered = np.zeros(by_token.shape[1], bool)
     for token in np.argsort(-np.diff(by_token.indptr), kind="stable").tolist():
         documents = by_token.indices[by_token.indptr[token] : by_token.indptr[token + 1]]
-        old = np.count_nonzero(covered[documents])
+        old = int(np.count_nonzero(covered[documents]))
         if len(documents) > 2 * old:
             covered[documents] = True
             yield token, (len(documents) - old) / max(old, 1)

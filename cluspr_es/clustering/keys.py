@@ -7,24 +7,31 @@ from cluspr_es.clustering.matrices import column_counts, entry_rows
 
 KEY_TOKENS = 15
 SEALED_KEY_TOKENS = 15
+RAREST = 0.001
 
 
 def key_tokens(
-    counts: csr_array, eligible: np.ndarray, per_document: int = KEY_TOKENS, idf: np.ndarray | None = None
+    counts: csr_array,
+    eligible: np.ndarray,
+    per_document: int = KEY_TOKENS,
+    idf: np.ndarray | None = None,
+    rarest: float = RAREST,
 ) -> csr_array:
     """The frequencies of each document's best eligible tokens by tf-idf, in a matrix of the same shape.
 
-    Give the whole collection's `idf` when `counts` is only a batch.
+    Give the whole collection's `idf`, in natural logarithms, when `counts` is only a batch. A token in less than the
+    share `rarest` of the documents, or in only one, links too few of them and is chosen last; 0 gives plain tf-idf.
     """
     if idf is None:
-        df = column_counts(counts)
-        idf = np.log1p(counts.shape[0] / np.maximum(df, 1)) * np.where(df > 1, 1, 0.1)
+        idf = np.log((counts.shape[0] + 1) / np.maximum(column_counts(counts), 1))
+        rarest = rarest and max(rarest, 1.5 / (counts.shape[0] + 1))
+    weights = np.where(np.exp(-idf) < rarest, 1e-3, 1) * idf
     keys = csr_array(counts, copy=True)
     keys.data[~np.asarray(eligible, bool)[keys.indices]] = 0
     keys.eliminate_zeros()
     keys.sort_indices()
     rows = entry_rows(keys)
-    scores = np.maximum(keys.data * idf[keys.indices], 0).astype(np.float32)
+    scores = np.maximum(keys.data * weights[keys.indices], 0).astype(np.float32)
     order = np.argsort((rows << 32) - scores.view(np.int32), kind="stable")  # such floats sort as their bits do
     keys.data[order[np.arange(keys.nnz) - keys.indptr[rows] >= per_document]] = 0
     keys.eliminate_zeros()

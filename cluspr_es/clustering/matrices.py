@@ -41,3 +41,19 @@ def rank_in_group(groups: np.ndarray, order: np.ndarray) -> np.ndarray:
     ranks = np.empty(len(groups), np.int64)
     ranks[order] = np.arange(len(groups)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
     return ranks
+
+
+def best_with_room(scores: np.ndarray, capacity: int) -> np.ndarray:
+    """Each row's best column, with at most `capacity` rows a column. A full column keeps its highest scores."""
+    labels = np.empty(len(scores), np.int32)
+    room = np.full(scores.shape[1], capacity)
+    waiting = np.arange(len(scores))
+    while len(waiting):
+        offers = np.where(room > 0, scores[waiting], -np.inf)
+        wanted = offers.argmax(axis=1)
+        order = np.argsort(-offers[np.arange(len(waiting)), wanted], kind="stable")
+        taken = rank_in_group(wanted, order) < room[wanted]
+        labels[waiting[taken]] = wanted[taken]
+        room -= np.bincount(wanted[taken], minlength=len(room))
+        waiting = waiting[~taken]
+    return labels

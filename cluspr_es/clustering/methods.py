@@ -1,14 +1,18 @@
 """The clustering methods behind one call."""
 
+import math
+
 import numpy as np
 from scipy.sparse import csr_array
 
 from cluspr_es.clustering.centres import choose_centres
+from cluspr_es.clustering.labels import spread
+from cluspr_es.clustering.matrices import column_counts
 from cluspr_es.clustering.refine import refine
 from cluspr_es.clustering.relatedness import assign
 
 METHODS = ("refined", "s-cluspr")
-MAX_SAMPLE = 30_000  # documents: topics stop improving well before this, and the time grows with it
+MAX_SAMPLE = 60_000  # documents; beyond this `refined` clusters an even sample and spreads its topics to the rest
 
 
 def token_rows(keys: csr_array) -> tuple[np.ndarray, csr_array]:
@@ -27,10 +31,14 @@ def cluster(keys: csr_array, method: str = "refined", max_topics: int | None = 6
     if max_topics is not None and max_topics < 1:
         raise ValueError("There must be room for at least one topic.")
     labels = np.full(keys.shape[1], -1, np.int32)
-    used, by_token = token_rows(keys)
-    if len(used):
-        found = assign(by_token, choose_centres(by_token, max_topics))
-        if method == "refined":
-            found = refine(by_token, found)
-        labels[used] = np.unique(found, return_inverse=True)[1]
+    step = math.ceil(keys.shape[0] / MAX_SAMPLE) if method == "refined" else 1
+    used, by_token = token_rows(keys[np.flatnonzero(np.diff(keys.indptr))[::step]] if step > 1 else keys)
+    if not len(used):
+        return labels
+    found = (
+        refine(by_token, max_topics) if method == "refined" else assign(by_token, choose_centres(by_token, max_topics))
+    )
+    labels[used] = np.unique(found, return_inverse=True)[1]
+    if step > 1:
+        labels = np.where(column_counts(keys) > 0, spread(keys.tocsc(), labels, labels.max() + 1), labels)
     return labels

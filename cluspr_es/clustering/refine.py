@@ -1,16 +1,81 @@
-"""The default method: S-ClusPr's centres, moved by spherical k-means."""
+"""The default method: S-ClusPr's centres, moved by spherical k-means in a low-rank space of the tokens.
+
+Most tokens belong to no subject in particular, and left among the others they blur every topic. So the tokens that
+fit worst are kept out of the subject topics and clustered apart, into a few broad topics that are numbered last.
+"""
+
+import math
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from cluspr_es.clustering.matrices import membership, presence, unit_rows
+from cluspr_es.clustering.centres import choose_centres
+from cluspr_es.clustering.matrices import best_with_room, membership, presence, unit_rows, with_data
 
-_ROUNDS = 8
+_MAX_RANK = 160
+_POWER_STEPS = 4
+_ROUNDS = 12
+_OPEN_ROUNDS = 3  # every token pulls on the centres until they have left their seeds
+_FILL, _CAP = 3.5, 3.9  # the mean size of a broad topic and the greatest size of any, in equal shares of the tokens
 
 
-def refine(by_token: csr_array, labels: np.ndarray) -> np.ndarray:
-    rows = unit_rows(presence(by_token))
-    topics = labels.max() + 1
-    for _ in range(_ROUNDS):
-        labels = (rows @ unit_rows(membership(labels, topics).T.tocsr() @ rows).T.toarray()).argmax(axis=1)
+def refine(by_token: csr_array, limit: int | None) -> np.ndarray:
+    tokens, documents = by_token.shape
+    centres = choose_centres(by_token, limit)
+    topics = _how_many(len(centres), documents, min(limit or tokens, tokens))
+    broad = 3 * (topics // 16)
+    points = _embed(by_token, min(_MAX_RANK, 5 * topics // 2))
+    df = np.diff(by_token.indptr)
+    weights = np.sqrt(df, dtype=np.float32)
+    capacity, loose = int(_CAP * tokens / topics), broad * int(_FILL * tokens / topics)
+
+    fit = _k_means(points, weights, _seeds(points, df, centres, topics - broad), loose)
+    worst, rest = np.split(np.argsort(fit.max(axis=1), kind="stable"), [loose])
+    labels = np.empty(tokens, np.int32)
+    labels[rest] = best_with_room(fit[rest], capacity)
+    if broad:
+        seeds = _seeds(points[worst], df[worst], centres[:0], broad)
+        labels[worst] = topics - broad + best_with_room(_k_means(points[worst], weights[worst], seeds, 0), capacity)
     return labels
+
+
+def _how_many(estimate: int, documents: int, limit: int) -> int:
+    """S-ClusPr's K within bounds: on a small collection it may be 1, or nearly one topic a document."""
+    return min(max(estimate, math.isqrt(documents)), math.ceil(documents / 4), limit)
+
+
+def _unit(rows: np.ndarray) -> np.ndarray:
+    return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-12)
+
+
+def _embed(by_token: csr_array, rank: int) -> np.ndarray:
+    """Each token as the mean direction of its documents, in the leading singular subspace of the matrix."""
+    df = np.diff(by_token.indptr)
+    documents = unit_rows(with_data(by_token, np.repeat(df**-0.25, df)).T.tocsr())
+    basis = np.random.default_rng(0).standard_normal((len(df), rank), np.float32)
+    for _ in range(_POWER_STEPS):
+        basis = documents.T @ (documents @ basis)
+        values, vectors = np.linalg.eigh((basis.T @ basis).astype(float))  # orthonormal at a fraction of QR's cost
+        real = values > 1e-6 * values[-1]
+        basis = basis @ (vectors[:, real] / np.sqrt(values[real])).astype(np.float32)
+    return _unit(presence(by_token) @ _unit(documents @ basis))
+
+
+def _seeds(points: np.ndarray, df: np.ndarray, centres: np.ndarray, count: int) -> np.ndarray:
+    """The first centres, made up to `count` with the frequent tokens that are farthest from those chosen."""
+    seeds = list(points[centres[:count]])
+    while len(seeds) < count:
+        nearest = (points @ np.transpose(seeds)).max(axis=1) if seeds else 0
+        seeds.append(points[np.argmax(df * (1 - nearest))])
+    return np.array(seeds)
+
+
+def _k_means(points: np.ndarray, weights: np.ndarray, means: np.ndarray, loose: int) -> np.ndarray:
+    """Every point's cosine to each final mean. The `loose` points that fit worst have no say in the means."""
+    for turn in range(_ROUNDS):
+        fit = points @ means.T
+        say = weights.copy()
+        if turn >= _OPEN_ROUNDS:
+            say[np.argsort(fit.max(axis=1), kind="stable")[:loose]] = 0
+        means = _unit(with_data(membership(fit.argmax(axis=1), len(means)), say).T @ points + 1e-3 * means)
+    return points @ means.T
