@@ -3,33 +3,50 @@
 import codecs
 import re
 from collections.abc import Iterator
-from typing import IO, cast
+from contextlib import suppress
+from typing import IO, Annotated, cast
 
 import msgspec
 
+from cluspr_es.documents import Document
 from cluspr_es.errors import UsageError
 from cluspr_es.sources.decoding import decode, encoding_of_stream, read_line, read_whole
 from cluspr_es.sources.model import BATCH_BYTES, Part, ReadOptions, UnreadableError, reason
 from cluspr_es.sources.records import adopt, require_columns, roles
 
+
+class _Plain(msgspec.Struct, forbid_unknown_fields=True, gc=False):
+    """A record with no fields, which decodes in half the time of a dictionary."""
+
+    id: Annotated[str, msgspec.Meta(min_length=1)] = msgspec.field(name="_id")
+    text: str
+    title: str = ""
+
+
+_PLAIN = msgspec.json.Decoder(_Plain)
+_ARRAY = re.compile(rb"\[\s*\{")
 _DECODER = msgspec.json.Decoder()
 _FAULTS = (msgspec.DecodeError, UnicodeError, RecursionError, UsageError)
 
 
-def read_lines(stream: IO[bytes], options: ReadOptions) -> Iterator[Part]:
+def read_json(stream: IO[bytes], options: ReadOptions, lines: bool) -> Iterator[Part]:
+    """`lines` is what the file's name promises. Its first bytes overrule that, since the two are often confused."""
+    head = stream.read(BATCH_BYTES).replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \r\n")
+    stream.seek(0)
+    first, _, rest = head.partition(b"\n")
+    lines = not _ARRAY.match(head) if lines else bool(rest.strip() and _columns(first))
+    return (_read_lines if lines else _read_whole)(stream, options)
+
+
+def _read_lines(stream: IO[bytes], options: ReadOptions) -> Iterator[Part]:
     lines = Lines(options)
     source = _utf8(stream, options)
     while block := source.read(BATCH_BYTES):
         yield lines.parse(block + read_line(source))
 
 
-def read_json(stream: IO[bytes], options: ReadOptions) -> Iterator[Part]:
-    """An array of records, one record, an object around an array of records, or JSON Lines under the wrong name."""
-    head = stream.read(BATCH_BYTES).replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \r\n").split(b"\n", 1)
-    stream.seek(0)
-    if len(head) == 2 and head[1].strip() and _columns(head[0]):
-        yield from read_lines(stream, options)
-        return
+def _read_whole(stream: IO[bytes], options: ReadOptions) -> Iterator[Part]:
+    """An array of records, one record, or an object around an array of records."""
     try:
         items = _items(decode(read_whole(stream), options.encoding).encode(), options)
     except msgspec.DecodeError as error:
@@ -59,6 +76,9 @@ class Lines:
         first, self._line = self._line, self._line + block.count(b"\n")
         if not self._checked:
             self._check(block)
+        if not self._options.mapped:
+            with suppress(*_FAULTS):
+                return Part([Document(one.id, one.text, one.title, {}) for one in _PLAIN.decode_lines(block)], [])
         try:
             return Part([adopt(record, self._options) for record in _DECODER.decode_lines(block)], [])
         except _FAULTS:
@@ -99,7 +119,7 @@ def _items(data: bytes, options: ReadOptions) -> list[msgspec.Raw]:
         return msgspec.json.decode(data, type=list[msgspec.Raw])
     whole = msgspec.json.decode(data, type=msgspec.Raw)
     members = _columns(whole)
-    arrays = [name for name, value in members.items() if re.match(rb"\[\s*\{", value)]
+    arrays = [name for name, value in members.items() if _ARRAY.match(value)]
     if len(arrays) != 1 or any(roles(tuple(members), options.id_field, options.title_field, options.text_field)):
         return [whole]
     items = msgspec.json.decode(members.pop(arrays[0]), type=list[msgspec.Raw])

@@ -7,7 +7,7 @@ from typing import IO
 from cluspr_es.sources.model import BATCH_BYTES, MAX_BYTES, too_large
 
 # An envelope line followed by a header, so that a sentence starting with "From" does not split a message.
-_ENVELOPE = re.compile(rb"\nFrom \S*(?: [^\n]{0,200}\d:\d\d[^\n]{0,100})? ?\r?\n(?=>?[!-9;-~]{1,100}[: ])")
+_ENVELOPE = re.compile(rb"\nFrom \S*(?: .{0,200}\d:\d\d.{0,20} \d{4}.{0,80})? ?\r?\n(?=>From |[!-9;-~]{1,100}:)")
 _OVERLAP = 2048  # longer than any envelope line
 
 

@@ -14,7 +14,7 @@ from cluspr_es.documents import Document
 from cluspr_es.errors import UsageError
 from cluspr_es.sources.decoding import expanded, head_of, read_whole
 from cluspr_es.sources.formats import PARSED, extract, kind_of, title_of
-from cluspr_es.sources.json_files import read_json, read_lines
+from cluspr_es.sources.json_files import read_json
 from cluspr_es.sources.mailboxes import split_mailbox
 from cluspr_es.sources.model import (
     BATCH_BYTES,
@@ -31,8 +31,8 @@ from cluspr_es.sources.tables import read_table
 from cluspr_es.sources.workers import CORES, Workers
 
 _RECORDS: dict[str, Callable[[IO[bytes], ReadOptions], Iterator[Part]]] = {
-    "jsonl": read_lines,
-    "json": read_json,
+    "jsonl": partial(read_json, lines=True),
+    "json": partial(read_json, lines=False),
     "csv": read_table,
     "tsv": partial(read_table, separators="\t,;|"),
 }
@@ -117,8 +117,10 @@ def _work(
     kind = kind_of(file.name, head := head_of(stream))
     modified = _EPOCH + timedelta(seconds=os.fstat(stored.fileno()).st_mtime_ns // 10**9)
     fields = {"path": file.name, "type": kind, "modified": modified.isoformat()}
-    if not head and (kind in _RECORDS or kind == "mbox"):
-        yield Part([], []), True
+    if file.lone and options.mapped and kind not in _RECORDS:
+        raise UsageError(f"{' and '.join(options.mapped)} can only name columns of CSV, TSV, JSON or JSON Lines")
+    if not head and kind not in ("txt", "md"):
+        yield Part([], ["an empty file"] if kind in PARSED else []), True
     elif kind in _RECORDS:
         for part in _RECORDS[kind](stream, options):
             yield part if file.lone else _in_folder(part, fields), False

@@ -18,7 +18,9 @@ from cluspr_es.sources.model import BATCH_BYTES, MAX_BYTES, Part, ReadOptions
 from cluspr_es.sources.records import adopt, find_column, require_columns, roles
 
 _SAMPLE_ROWS = 100
+_TITLE_ROWS = 20
 _SAMPLE_CHARS = 256 * 1024
+_QUOTING = "a quotation mark is not closed, or not doubled inside a quoted cell"
 _VALUE = re.compile(r"(?!(19|20)\d\d$)-?\d+([.,]\d+)?|\S+@\S+\.\w+")  # a number other than a year, or an address
 
 
@@ -33,7 +35,8 @@ def read_table(stream: IO[bytes], options: ReadOptions, separators: str = ",;\t|
     csv.field_size_limit(max(csv.field_size_limit(), MAX_BYTES))
     text = io.TextIOWrapper(stream, options.encoding or encoding_of_stream(stream), "surrogateescape", newline="")
     try:
-        rows = partial(_rows, text, _separator(text.read(_SAMPLE_CHARS), separators))
+        separator = _separator(text.read(_SAMPLE_CHARS), separators)
+        rows = partial(_rows, text, separator, _quote(text, separator))
         sample = [row for row in islice(rows(), _SAMPLE_ROWS) if row.cells]
         first, names = _header(sample, options) if sample else (0, [])
         if sample:
@@ -46,14 +49,13 @@ def read_table(stream: IO[bytes], options: ReadOptions, separators: str = ",;\t|
         text.detach()
 
 
-def _rows(text: io.TextIOWrapper, separator: str) -> Iterator[_Row]:
+def _rows(text: io.TextIOWrapper, separator: str, quote: str | None) -> Iterator[_Row]:
     """The rows that hold something, from the start of the file."""
     text.seek(0)
     if text.read(1) != "\ufeff":
         text.seek(0)
-    reader = csv.reader(
-        iter(partial(read_line, text), ""), delimiter=separator, skipinitialspace=True, strict=separator != "\t"
-    )
+    lines = iter(partial(read_line, text), "")
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True, quotechar=quote)
     while True:
         line = reader.line_num + 1
         try:
@@ -62,7 +64,7 @@ def _rows(text: io.TextIOWrapper, separator: str) -> Iterator[_Row]:
             return
         except csv.Error:
             place = f"line {line}" if reader.line_num == line else f"lines {line}-{reader.line_num}"
-            yield _Row(line, [], f"{place}: a quotation mark is not closed, or not doubled inside a quoted cell")
+            yield _Row(line, [], f"{place}: {_QUOTING}")
         else:
             if valid(joined := "".join(cells)) != joined:
                 yield _Row(line, [], f"line {line}: not valid {text.encoding} text; name its encoding with --encoding")
@@ -84,23 +86,35 @@ def _separator(sample: str, separators: str) -> str:
     return max(separators, key=score)
 
 
+def _quote(text: io.TextIOWrapper, separator: str) -> str | None:
+    """Spreadsheets quote the cells of a TSV file, and most programs do not: there a quotation mark is just text."""
+    return None if separator == "\t" and any(row.problem.endswith(_QUOTING) for row in _rows(text, "\t", '"')) else '"'
+
+
 def _header(sample: list[_Row], options: ReadOptions) -> tuple[int, list[str]]:
     """The line where records start, and the names of the columns. Rows above the header are a title."""
     width = median_low(_extent(row.cells) for row in sample[len(sample) // 2 :])
     wanted = [*options.mapped.values(), "_id", "id", "text"]
-    index = next(index for index, row in enumerate(sample) if _is_full(row.cells, width, wanted))
-    line, cells, _ = sample[index]
-    if not find_column(cells, *wanted) and any(_VALUE.fullmatch(cell) or iso_date(cell, "") for cell in cells):
-        return line, _names([""] * max(len(row.cells) for row in sample))  # values, so there is no header
+    headers = (row for row in sample[:_TITLE_ROWS] if find_column(row.cells, *wanted) or _spans(row.cells, width))
+    line, cells, _ = next(headers, sample[0])
+    if not find_column(cells, *wanted) and _has_values(cells):  # so there is no header
+        return sample[0].line, _names([""] * max(len(row.cells) for row in sample))
     return line + 1, _names(cells)
+
+
+def _spans(cells: list[str], width: int) -> bool:
+    """Whether a row is more than a title, a heading over some of the columns, or a line like `Exported:,today`."""
+    if _extent(cells) < width and (_has_values(cells) or cells[0].endswith(":") or cells[0].startswith("#")):
+        return False
+    return 2 * sum(map(bool, cells)) > width or (_extent(cells) >= width and all(cells[1:width]))
 
 
 def _extent(cells: list[str]) -> int:
     return max(column for column, cell in enumerate(cells, 1) if cell)
 
 
-def _is_full(cells: list[str], width: int, wanted: list[str]) -> bool:
-    return _extent(cells) >= width or find_column(cells, *wanted) is not None
+def _has_values(cells: list[str]) -> bool:
+    return any(_VALUE.fullmatch(cell) or iso_date(cell, "day") or iso_date(cell, "month") for cell in cells)
 
 
 def _names(cells: list[str]) -> list[str]:
