@@ -26,7 +26,8 @@ JAPANESE = "東京都の請求書を確認してください。"
     ("text", "encoding"),
     [
         *((FRENCH, name) for name in ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-32", "cp1252")),
-        *((RUSSIAN, name) for name in ("cp1251", "koi8-r")),
+        pytest.param(FRENCH + "\0" * 20 + FRENCH, "utf-8", id="padding"),
+        *((RUSSIAN, name) for name in ("cp1251", "koi8-r", "utf-16-be")),
         *((JAPANESE, name) for name in ("shift_jis", "euc-jp", "iso-2022-jp")),
     ],
 )

@@ -71,13 +71,21 @@ def encoding_of(sample: bytes) -> str:
 
 def _is_utf8(sample: bytes) -> bool:
     """Also with a few damaged bytes, for which a detector would name some code page and garble the whole text."""
-    if b"\0" in sample or (b"\x1b" in sample and b"\x1b$" in sample):  # UTF-16 and ISO 2022 can pass for UTF-8
+    if _has_many_nuls(sample) or (b"\x1b" in sample and b"\x1b$" in sample):  # UTF-16 and ISO 2022 can pass for it
         return False
     if sample.isascii():
         return True
     sound = sample.decode(errors="ignore").encode()
     damaged = len(sample) - len(sound)
     return not damaged or 8 * damaged <= len(sound) - len(sound.decode("ascii", "ignore"))
+
+
+def _has_many_nuls(sample: bytes) -> bool:
+    """More than the padding that old text files have here and there."""
+    if b"\0" not in sample:
+        return False
+    nuls = sample.count(b"\0")
+    return 2 * nuls >= len(sample) or 50 * len(re.findall(rb"\0+", sample[:MB])) > min(len(sample), MB)
 
 
 def encoding_of_stream(stream: IO[bytes]) -> str:
