@@ -1,13 +1,14 @@
 """Which tokens stand for a document when it is clustered."""
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, vstack
 
-from cluspr_es.clustering.matrices import column_counts, entry_rows
+from cluspr_es.clustering.matrices import column_counts, entry_rows, with_data
 
 KEY_TOKENS = 15
-SEALED_KEY_TOKENS = 15
+SEALED_KEY_TOKENS = KEY_TOKENS  # sealed statistics could afford more, but 25 or 40 gave no better abstracts
 RAREST = 0.001
+_ROWS = 5000  # ranked at a time, to bound memory
 
 
 def key_tokens(
@@ -26,8 +27,13 @@ def key_tokens(
         idf = np.log((counts.shape[0] + 1) / np.maximum(column_counts(counts), 1))
         rarest = rarest and max(rarest, 1.5 / (counts.shape[0] + 1))
     weights = np.where(np.exp(-idf) < rarest, 1e-3, 1) * idf
-    keys = csr_array(counts, copy=True)
-    keys.data[~np.asarray(eligible, bool)[keys.indices]] = 0
+    eligible = np.asarray(eligible, bool)
+    blocks = (counts[at : at + _ROWS] for at in range(0, counts.shape[0] or 1, _ROWS))
+    return vstack([_best(block, eligible, weights, per_document) for block in blocks], format="csr")
+
+
+def _best(counts: csr_array, eligible: np.ndarray, weights: np.ndarray, per_document: int) -> csr_array:
+    keys = with_data(counts, counts.data * eligible[counts.indices])
     keys.eliminate_zeros()
     keys.sort_indices()
     rows = entry_rows(keys)

@@ -10,27 +10,29 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from cluspr_es.clustering.centres import choose_centres
-from cluspr_es.clustering.matrices import best_with_room, membership, presence, unit_rows, with_data
+from cluspr_es.clustering.matrices import best_with_room, membership, presence, rank_in_group, unit_rows, with_data
 
 _MAX_RANK = 160
 _POWER_STEPS = 4
 _ROUNDS = 12
-_OPEN_ROUNDS = 3  # every token pulls on the centres until they have left their seeds
-_FILL, _CAP = 3.5, 3.9  # the mean size of a broad topic and the greatest size of any, in equal shares of the tokens
+_OPEN_ROUNDS = 6  # every token pulls on the centres until they have left their seeds
+_FEW = 16  # with fewer topics than this, none can be spared for loose tokens
+_CORE = 10  # tokens that a subject topic keeps however they fit: enough for an abstract
+_FILL, _CAP = 3.75, 3.9  # the mean size of a broad topic and the greatest size of any, in equal shares of the tokens
 
 
 def refine(by_token: csr_array, limit: int | None) -> np.ndarray:
     tokens, documents = by_token.shape
     centres = choose_centres(by_token, limit)
     topics = _how_many(len(centres), documents, min(limit or tokens, tokens))
-    broad = 3 * (topics // 16)
+    broad = (topics + 1) // 5 if topics >= _FEW else 0
     points = _embed(by_token, min(_MAX_RANK, 5 * topics // 2))
     df = np.diff(by_token.indptr)
     weights = np.sqrt(df, dtype=np.float32)
     capacity, loose = int(_CAP * tokens / topics), broad * int(_FILL * tokens / topics)
 
     fit = _k_means(points, weights, _seeds(points, df, centres, topics - broad), loose)
-    worst, rest = np.split(np.argsort(fit.max(axis=1), kind="stable"), [loose])
+    worst, rest = np.split(_worst_first(fit), [loose])
     labels = np.empty(tokens, np.int32)
     labels[rest] = best_with_room(fit[rest], capacity)
     if broad:
@@ -51,7 +53,7 @@ def _unit(rows: np.ndarray) -> np.ndarray:
 def _embed(by_token: csr_array, rank: int) -> np.ndarray:
     """Each token as the mean direction of its documents, in the leading singular subspace of the matrix."""
     df = np.diff(by_token.indptr)
-    documents = unit_rows(with_data(by_token, np.repeat(df**-0.25, df)).T.tocsr())
+    documents = unit_rows(with_data(by_token, np.repeat(df**-0.2, df)).T.tocsr())
     basis = np.random.default_rng(0).standard_normal((len(df), rank), np.float32)
     for _ in range(_POWER_STEPS):
         basis = documents.T @ (documents @ basis)
@@ -70,12 +72,19 @@ def _seeds(points: np.ndarray, df: np.ndarray, centres: np.ndarray, count: int) 
     return np.array(seeds)
 
 
+def _worst_first(fit: np.ndarray) -> np.ndarray:
+    """Points by their cosine to the nearest mean, with each mean's core last."""
+    best = fit.max(axis=1)
+    core = rank_in_group(fit.argmax(axis=1), np.argsort(-best, kind="stable")) < _CORE
+    return np.lexsort((best, core))
+
+
 def _k_means(points: np.ndarray, weights: np.ndarray, means: np.ndarray, loose: int) -> np.ndarray:
     """Every point's cosine to each final mean. The `loose` points that fit worst have no say in the means."""
     for turn in range(_ROUNDS):
         fit = points @ means.T
         say = weights.copy()
         if turn >= _OPEN_ROUNDS:
-            say[np.argsort(fit.max(axis=1), kind="stable")[:loose]] = 0
+            say[_worst_first(fit)[:loose]] = 0
         means = _unit(with_data(membership(fit.argmax(axis=1), len(means)), say).T @ points + 1e-3 * means)
     return points @ means.T
