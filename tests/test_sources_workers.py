@@ -67,11 +67,12 @@ for name in ("a.txt", "b.pdf"):
 @pytest.mark.skipif(not hasattr(os, "pidfd_open"), reason="watches a process through Linux's pidfd")
 def test_a_busy_worker_ends_when_its_parent_is_killed():
     script = """
-import os, time
+import os, re, time
 from cluspr_es.sources.workers import Workers
 pool = Workers()
 (worker,) = pool.submit(os.getpid, [()]).result()
-busy = pool.submit(time.sleep, [(600,)])
+busy = pool.submit(re.match, [("(a+)+$", "a" * 99 + "b")])
+time.sleep(0.2)
 print(worker, flush=True)
 busy.result()
 """

@@ -4,10 +4,12 @@ The children are fresh interpreters on pipes: they hold no key, never import the
 pipe closes, however the parent died. `multiprocessing` offers none of the three without conditions on the caller.
 """
 
+import ctypes
 import faulthandler
 import os
 import pickle
 import queue
+import signal
 import subprocess
 import sys
 import threading
@@ -24,6 +26,7 @@ MEMORY_BYTES = 4096 * MB
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 _TIMED_OUT = 1  # the exit status that faulthandler's watchdog gives
+_SET_PARENT_DEATH_SIGNAL = 1
 _T = TypeVar("_T")
 
 
@@ -111,6 +114,8 @@ def _environment() -> dict[str, str]:
 def serve(memory: int) -> None:
     """The child. Its watchdog needs no interpreter lock, so it also ends a reader that is stuck in native code."""
     _limit(memory)
+    if sys.platform == "linux":  # `_listen` cannot run while a stuck reader holds the interpreter lock
+        ctypes.CDLL(None).prctl(_SET_PARENT_DEATH_SIGNAL, ctypes.c_ulong(signal.SIGKILL))
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     requests: queue.SimpleQueue[tuple] = queue.SimpleQueue()
