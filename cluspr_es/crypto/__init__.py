@@ -1,0 +1,1 @@
+"""Keys, tokens and sealing. No other package touches a key or a nonce."""

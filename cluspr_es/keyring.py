@@ -1,0 +1,112 @@
+"""Key files on disk: finding the right one, and adding to them without ever losing one."""
+
+import getpass
+import os
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from cluspr_es.crypto.keyfile import KeyFile, new_secret
+from cluspr_es.crypto.keys import Header, Keys, key_id
+from cluspr_es.errors import UsageError, WrongKeyError
+from cluspr_es.home import Home, write_private
+
+
+def _read(path: Path) -> KeyFile:
+    try:
+        return KeyFile.parse(path.read_bytes(), str(path))
+    except OSError as error:
+        raise WrongKeyError(f"Cannot read the key {path}: {error.strerror}.") from None
+
+
+def save(path: Path, key: KeyFile, *, replace: bool = False) -> None:
+    try:
+        write_private(path, key.encode(), replace=replace, durable=True)
+    except FileExistsError:
+        raise UsageError(f"{path} exists, and a key file is never overwritten.") from None
+    except OSError as error:
+        raise WrongKeyError(f"Cannot write {path}: {error.strerror}. Check free space and permissions.") from None
+
+
+class Keyring:
+    """A collection's first key is NAME.key, or the given file. Later ones lie beside it, as NAME.ID.key."""
+
+    def __init__(
+        self, home: Home, name: str, key_file: str | Path | None = None, passphrase: str | None = None
+    ) -> None:
+        given = key_file or os.environ.get("CLUSPR_KEY_FILE")
+        self.first = Path(given).expanduser().absolute() if given else home.keys / f"{name}.key"
+        self._given = bool(given)
+        self._passphrase = passphrase or os.environ.get("CLUSPR_PASSPHRASE") or None
+        self._opened: dict[Header, Keys] = {}
+
+    def _later(self, id: str) -> Path:
+        return self.first.with_name(f"{self.first.stem}.{id}.key")
+
+    def find(self, id: str) -> tuple[Path, KeyFile] | None:
+        others = [] if self._given else sorted(self.first.parent.glob("*.key"))
+        for path in (self._later(id), self.first, *others):
+            with suppress(WrongKeyError):
+                if (key := _read(path)).id == id:
+                    return path, key
+        return None
+
+    def load(self, id: str) -> tuple[Path, KeyFile]:
+        found = self.find(id)
+        if found is None:
+            problem = f"Wrong key: {self.first} is key {_read(self.first).id}" if self.first.exists() else None
+            raise WrongKeyError(
+                f"{problem or f'There is no key at {self.first}'}, and the collection is sealed under key {id}. "
+                "Add that key with `cluspr keys import`, or set CLUSPR_KEY_FILE."
+            )
+        if os.name == "posix" and found[0].stat().st_mode & 0o077:
+            raise WrongKeyError(f"Other users can read or change the key. Run: chmod 600 {found[0]}")
+        return found
+
+    def _secret(self, id: str) -> bytes:
+        path, key = self.load(id)
+        if key.argon2id and self._passphrase is None:
+            if not (sys.stdin and sys.stdin.isatty()):
+                raise WrongKeyError(f"The key {path} has a passphrase. Set CLUSPR_PASSPHRASE.")
+            self._passphrase = getpass.getpass(f"Passphrase for {path}: ")
+        return key.unwrap(self._passphrase or "")
+
+    def unlock(self, header: Header) -> Keys:
+        if header not in self._opened:
+            self._opened[header] = Keys(self._secret(header.key), header.collection)
+        return self._opened[header]
+
+    def add(self, key: KeyFile) -> Path:
+        """Make a key durable, unless it is here already."""
+        if found := self.find(key.id):
+            return found[0]
+        try:
+            save(self.first, key)
+        except UsageError:
+            save(self._later(key.id), key)
+            return self._later(key.id)
+        return self.first
+
+    def create(self, collection: str) -> Keys:
+        """The key of a new collection: the given file's if there is one, else a fresh one."""
+        if self._given and self.first.exists():
+            return self.unlock(Header(collection, _read(self.first).id))
+        return self._generate(collection, self._passphrase)
+
+    def successor(self, current: Header) -> Keys:
+        """A fresh key, with the same passphrase as the current one."""
+        return self._generate(current.collection, self._passphrase if self.load(current.key)[1].argon2id else None)
+
+    def _generate(self, collection: str, passphrase: str | None) -> Keys:
+        secret = new_secret()
+        self.add(KeyFile.wrap(secret, passphrase))
+        return self.unlock(Header(collection, key_id(secret)))
+
+    def protect(self, id: str, passphrase: str) -> Path:
+        """Put a key under a new passphrase. The file is replaced in one step, by the same key."""
+        if not passphrase:
+            raise UsageError("The passphrase is empty.")
+        path = self.load(id)[0]
+        save(path.resolve(), KeyFile.wrap(self._secret(id), passphrase), replace=True)
+        self._passphrase = passphrase
+        return path
