@@ -1,0 +1,61 @@
+"""What every store offers. A store holds one collection's records and never sees a key."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Protocol
+
+CENTRAL = "central"
+STATISTICS = "statistics"  # the one index whose records are readable JSON, in collections that ask for it
+INDEX_NAME = re.compile(r"central|statistics|topic-\d{2,}")
+
+Address = tuple[str, str]  # index, record id
+Record = tuple[str, str, bytes]  # index, record id, value
+Version = tuple[str, int, int]  # of the manifest; opaque, and never repeated by a collection created anew
+
+
+def topic_index(topic: int) -> str:
+    return f"topic-{topic:02d}"
+
+
+class ConflictError(Exception):
+    """The manifest is no longer the version that the swap expected."""
+
+
+class PageStore(Protocol):
+    """Methods return once their effect is durable, and raise `StoreError` when the store fails them."""
+
+    location: str
+
+    def create(self, indices: Sequence[str]) -> None:
+        """Create those that do not exist."""
+
+    def drop(self, indices: Sequence[str]) -> None: ...
+
+    def indices(self) -> list[str]: ...
+
+    def put(self, records: Sequence[Record]) -> None:
+        """Not atomic. Writing to an index that does not exist is an error."""
+
+    def get(self, addresses: Sequence[Address], version: bool = False) -> tuple[list[bytes | None], Version | None]:
+        """Each value, or None if it is absent; and, if asked, the manifest's version from the same request."""
+
+    def delete(self, addresses: Sequence[Address]) -> None: ...
+
+    def ids(self, index: str) -> Iterator[str]:
+        """Every record of an index, the manifest aside."""
+
+    def settle(self) -> None:
+        """Make a bulk of writes quick to read."""
+
+    def manifest(self) -> tuple[bytes, Version] | None: ...
+
+    def swap(self, manifest: bytes, expected: Version | None) -> Version:
+        """Replace the manifest, or with None create it and the central index. Raises `ConflictError`.
+
+        A conflict or a `StoreError` does not prove that the swap failed: an earlier attempt may have arrived.
+        """
+
+    def collections(self) -> list[str]:
+        """The names of all collections here, as far as the store will tell."""
+
+    def close(self) -> None: ...

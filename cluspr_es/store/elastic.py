@@ -1,0 +1,239 @@
+"""The server store, on the API that Elasticsearch and OpenSearch share.
+
+Writes go through aliases with `require_alias`, so a late one cannot bring a dropped index back. The central index has
+a random suffix, because sequence numbers restart in a recreated index and a stale swap would otherwise succeed.
+"""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec.json import encode
+
+from cluspr_es.errors import IntegrityError, StoreError
+from cluspr_es.store.base import CENTRAL, INDEX_NAME, STATISTICS, Address, ConflictError, Record, Version
+from cluspr_es.store.connection import Connection, TransientError
+
+T = TypeVar("T")
+
+_MANIFEST = "manifest"
+_BODY = 8 << 20  # small hosted instances stop at 10 MiB
+_GETS = 1024
+_MISSING = ("index_not_found_exception",)
+
+
+class _Value(msgspec.Struct):
+    page: bytes
+
+
+class _Item(msgspec.Struct, gc=False):
+    found: bool | None = None
+    error: Any = None
+    status: int = 0
+    source: msgspec.Raw = msgspec.field(default=msgspec.Raw(), name="_source")
+    index: str = msgspec.field(default="", name="_index")
+    seq_no: int = msgspec.field(default=0, name="_seq_no")
+    term: int = msgspec.field(default=0, name="_primary_term")
+
+    @property
+    def version(self) -> Version:
+        return self.index, self.seq_no, self.term
+
+
+class _Docs(msgspec.Struct):
+    docs: list[_Item]
+
+
+class _Bulk(msgspec.Struct):
+    items: list[dict[str, _Item]]
+
+
+_decode_value = msgspec.json.Decoder(_Value).decode
+
+
+def _mapping(name: str) -> dict[str, Any]:
+    package = Path(__file__).resolve().parent.parent
+    folder = package / "mappings" if (package / "mappings").is_dir() else package.parent / "mappings"  # wheel, checkout
+    return msgspec.json.decode((folder / f"{name}.json").read_bytes(), type=dict[str, Any])
+
+
+def _page(item: _Item) -> bytes:
+    """A record that is not a page comes back empty, and so fails to open like any other altered one."""
+    try:
+        return _decode_value(item.source).page
+    except ValueError:
+        return b""
+
+
+class ElasticStore:
+    def __init__(self, location: str, collection: str, ca_cert: str | None, shards: int) -> None:
+        self.location = location
+        self._name = collection
+        self._shards = shards
+        self._server = Connection(location, ca_cert)
+        self._written: set[str] = set()
+
+    def _decode(self, reply: bytes | None, kind: type[T]) -> T:
+        try:
+            return msgspec.json.decode(reply or b"{}", type=kind)
+        except ValueError:
+            raise StoreError(f"{self.location} does not answer like an Elasticsearch. Check the URL.") from None
+
+    def _physical(self) -> dict[str, str]:
+        """This collection's indices, each with its name on the server."""
+        reply = self._server.request("GET", f"/{self._name}-*/_alias?expand_wildcards=open,closed")
+        ours = re.compile(rf"{re.escape(self._name)}-({INDEX_NAME.pattern})-[0-9a-f]{{8}}")
+        return {match[1]: name for name in self._decode(reply, dict) if (match := ours.fullmatch(name))}
+
+    def indices(self) -> list[str]:
+        return sorted(self._physical())
+
+    def create(self, indices: Sequence[str]) -> None:
+        if missing := sorted(set(indices) - set(self._physical())):
+            with ThreadPoolExecutor(16) as pool:
+                list(pool.map(self._create, missing))
+
+    def _create(self, index: str) -> None:
+        alias = f"{self._name}-{index}"
+        physical = f"{alias}-{os.urandom(4).hex()}"
+        body = _mapping(index.partition("-")[0])
+        body["aliases"] = {alias: {"is_write_index": True}}  # of two racing creators, only one gets the alias
+        if index == CENTRAL:
+            body["aliases"][f"{physical}-swap"] = {}
+            body["settings"]["number_of_shards"] = self._shards
+        lost = ("resource_already_exists", "more than one write index")
+        self._server.request("PUT", f"/{physical}?wait_for_active_shards=0", encode(body), lost)
+
+    def drop(self, indices: Sequence[str]) -> None:
+        physical = self._physical()
+        names = [physical[index] for index in indices if index in physical]
+        for at in range(0, len(names), 32):  # a URL holds 4,096 bytes
+            self._server.request("DELETE", f"/{','.join(names[at : at + 32])}?ignore_unavailable=true")
+
+    def _action(self, verb: str, index: str, id: str) -> bytes:
+        return encode({verb: {"_index": f"{self._name}-{index}", "_id": id}}) + b"\n"
+
+    def put(self, records: Sequence[Record]) -> None:
+        self._written.update(index for index, _, _ in records)
+        lines = [
+            b"%b%b\n" % (self._action("index", index, id), data if index == STATISTICS else encode(_Value(data)))
+            for index, id, data in records
+        ]
+        self._bulk(lines, ())
+
+    def delete(self, addresses: Sequence[Address]) -> None:
+        self._bulk([self._action("delete", *address) for address in addresses], _MISSING)
+
+    def _bulk(self, lines: list[bytes], harmless: tuple[str, ...]) -> None:
+        start = size = 0
+        for end, line in enumerate(lines):
+            if size and size + len(line) > _BODY:
+                self._bulk_once(lines[start:end], harmless)
+                start, size = end, 0
+            size += len(line)
+        if size:
+            self._bulk_once(lines[start:], harmless)
+
+    def _bulk_once(self, pending: list[bytes], harmless: tuple[str, ...]) -> None:
+        def attempt() -> None:
+            reply = self._server.send("POST", "/_bulk?require_alias=true", b"".join(pending))
+            items = [item for entry in self._decode(reply, _Bulk).items for item in entry.values()]
+            if len(items) != len(pending):
+                raise StoreError(f"{self.location} answered for {len(items)} of {len(pending)} writes.")
+            failures = [self._failure(item, harmless) for item in items]
+            pending[:] = [line for line, failure in zip(pending, failures, strict=True) if failure]
+            _raise_worst(failures)
+
+        self._server.retrying(attempt)
+
+    def _failure(self, item: _Item, harmless: tuple[str, ...]) -> StoreError | None:
+        if item.error is None:
+            return None
+        text = encode(item.error).decode()
+        return None if any(kind in text for kind in harmless) else self._server.refusal(item.status, text)
+
+    def _mget(self, docs: list[dict[str, Any]]) -> list[_Item]:
+        body = encode({"docs": docs})
+
+        def attempt() -> list[_Item]:
+            items = self._decode(self._server.send("POST", "/_mget", body), _Docs).docs
+            if len(items) != len(docs):
+                raise IntegrityError(f"{self.location} answered for {len(items)} of {len(docs)} pages.")
+            _raise_worst([self._failure(item, _MISSING) for item in items if not item.found])
+            return items
+
+        return self._server.retrying(attempt)
+
+    def get(self, addresses: Sequence[Address], version: bool = False) -> tuple[list[bytes | None], Version | None]:
+        docs: list[dict[str, Any]] = [{"_index": f"{self._name}-{index}", "_id": id} for index, id in addresses]
+        if version:
+            docs.append({"_index": f"{self._name}-{CENTRAL}", "_id": _MANIFEST, "_source": False})
+        items = [item for at in range(0, len(docs), _GETS) for item in self._mget(docs[at : at + _GETS])]
+        values = [
+            None if not item.found else bytes(item.source) if index == STATISTICS else _page(item)
+            for (index, _), item in zip(addresses, items, strict=False)
+        ]
+        return values, items[-1].version if version and items[-1].found else None
+
+    def ids(self, index: str) -> Iterator[str]:
+        target = f"/{self._name}-{index}"
+        first = encode({"size": 10_000, "sort": ["_doc"], "_source": False})
+
+        def attempt() -> list[str]:  # a scroll does not survive a restart, so it is retried whole
+            found: list[str] = []
+            self._server.send("POST", f"{target}/_refresh", allow=_MISSING)
+            page = self._decode(self._server.send("POST", f"{target}/_search?scroll=2m", first, _MISSING), dict)
+            while page and (hits := self._whole(page)):
+                found += [hit["_id"] for hit in hits if hit["_id"] != _MANIFEST]
+                more = encode({"scroll": "2m", "scroll_id": page["_scroll_id"]})
+                page = self._decode(self._server.send("POST", "/_search/scroll", more), dict)
+            if scroll := page.get("_scroll_id"):
+                self._server.send("DELETE", "/_search/scroll", encode({"scroll_id": scroll}), allow=("",))
+            return found
+
+        return iter(self._server.retrying(attempt))
+
+    def _whole(self, page: dict[str, Any]) -> list[dict[str, Any]]:
+        if page["_shards"]["successful"] < page["_shards"]["total"]:
+            raise TransientError(f"{self.location} has shards that do not answer. Run this again when they do.")
+        return list(page["hits"]["hits"])
+
+    def settle(self) -> None:
+        names, self._written = [f"{self._name}-{index}" for index in sorted(self._written)], set()
+        for at in range(0, len(names), 32):
+            self._server.request("POST", f"/{','.join(names[at : at + 32])}/_refresh?ignore_unavailable=true")
+
+    def manifest(self) -> tuple[bytes, Version] | None:
+        [item] = self._mget([{"_index": f"{self._name}-{CENTRAL}", "_id": _MANIFEST}])
+        return (_page(item), item.version) if item.found else None
+
+    def swap(self, manifest: bytes, expected: Version | None) -> Version:
+        if expected is None:
+            self.create([CENTRAL])
+            path = f"/{self._name}-{CENTRAL}/_doc/{_MANIFEST}?op_type=create"
+        elif re.fullmatch(rf"{re.escape(self._name)}-{CENTRAL}-[0-9a-f]{{8}}", expected[0]):
+            path = f"/{expected[0]}-swap/_doc/{_MANIFEST}?if_seq_no={expected[1]}&if_primary_term={expected[2]}"
+        else:
+            raise StoreError(f"The central index on {self.location} was renamed. Restore it under its own name.")
+        lost = ("version_conflict", *_MISSING)
+        reply = self._server.request("PUT", f"{path}&require_alias=true", encode(_Value(manifest)), lost)
+        if reply is None:
+            raise ConflictError
+        return self._decode(reply, _Item).version
+
+    def collections(self) -> list[str]:
+        names = self._decode(self._server.request("GET", f"/*-{CENTRAL}-*/_alias", allow=("",)), dict)
+        return sorted(match[1] for name in names if (match := re.fullmatch(rf"(.+)-{CENTRAL}-[0-9a-f]{{8}}", name)))
+
+    def close(self) -> None:
+        self._server.close()
+
+
+def _raise_worst(failures: list[StoreError | None]) -> None:
+    """A lasting failure outranks a passing one, so that it is not retried."""
+    if found := [failure for failure in failures if failure]:
+        raise min(found, key=lambda failure: isinstance(failure, TransientError))
