@@ -1,0 +1,197 @@
+"""Turning documents into a segment. Text is uploaded as it comes; the counts wait in memory for their topics."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import count
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+from scipy.sparse import csc_array, csr_array
+
+from cluspr_es.crypto.keys import Keys
+from cluspr_es.documents import Document
+from cluspr_es.index import records
+from cluspr_es.index.bundle import BundleWriter
+from cluspr_es.index.fields import COLUMN, classify, flatten, is_worded
+from cluspr_es.index.manifest import SegmentInfo
+from cluspr_es.index.segment import IDENTITY, IDS, Origin
+from cluspr_es.index.text import TextWriter
+from cluspr_es.index.upload import FileWriter, Uploader
+from cluspr_es.text.analysis import Analyzer
+from cluspr_es.text.model import Model
+from cluspr_es.text.vocabulary import Vocabulary
+
+MAX_WEIGHT = 80_000_000  # about 12 bytes of memory each at the peak
+_PART_WEIGHT, _WORD_WEIGHT, _VALUE_WEIGHT = 16, 32, 4
+_COUNT_AT_ONCE = 4 << 20  # characters
+
+
+class Entries(NamedTuple):
+    """Documents made ready to store: their records, their rows of the id table, and where each came from."""
+
+    documents: Sequence[Document]
+    records: Sequence[bytes]
+    rows: np.ndarray
+    origins: Sequence[Origin]
+
+    @classmethod
+    def prepare(cls, documents: Sequence[Document], origins: Sequence[Origin], keys: Keys) -> "Entries":
+        encoded = records.encode(documents)
+        rows = np.zeros(len(documents), IDS)
+        identities = np.frombuffer(keys.identities([document.id for document in documents]), IDENTITY)
+        rows["key"], rows["check"] = identities["key"], identities["check"]
+        rows["digest"] = np.frombuffer(keys.digests(map(records.content, documents, encoded)), "V6")
+        return cls(documents, encoded, rows, origins)
+
+    def select(self, chosen: np.ndarray) -> "Entries":
+        if len(chosen) == len(self.rows):
+            return self
+        at = chosen.tolist()
+        documents, encoded, origins = self.documents, self.records, self.origins
+        return Entries(
+            [documents[i] for i in at], [encoded[i] for i in at], self.rows[chosen], [origins[i] for i in at]
+        )
+
+
+@dataclass
+class Draft:
+    """A segment that lacks only its lexicon and postings."""
+
+    info: SegmentInfo
+    terms: list[str]
+    tokens: np.ndarray
+    matrix: csc_array  # parts × terms
+
+
+class Builder:
+    def __init__(self, uploader: Uploader, analyzer: Analyzer, model: Model | None, pool: ThreadPoolExecutor) -> None:
+        """With a model, the segment stores passage vectors."""
+        self.parts = 0
+        self._uploader = uploader
+        self._model = model
+        self._pool = pool
+        self._vocabulary = Vocabulary(analyzer)
+        self._text = TextWriter(uploader, pool)
+        self._vectors = FileWriter(uploader)
+        self._passages: list[int] = []
+        self._ids: list[str] = []
+        self._rows: list[np.ndarray] = []
+        self._origins: dict[Origin, int] = defaultdict(count().__next__)
+        self._origin_of: list[int] = []
+        self._columns: dict[str, list[np.ndarray]] = defaultdict(list)
+        self._uncounted: list[str] = []
+        self._waiting = 0
+        self._terms, self._counts = bytearray(), bytearray()
+        self._row_sizes: list[np.ndarray] = []
+        self._lengths: list[np.ndarray] = []
+        self._values = 0
+
+    @property
+    def weight(self) -> int:
+        fixed = self.parts * _PART_WEIGHT + len(self._vocabulary.forms) * _WORD_WEIGHT + self._values * _VALUE_WEIGHT
+        return len(self._counts) // 2 + fixed
+
+    def add(self, entries: Entries, vectors: Sequence[np.ndarray] | None = None) -> np.ndarray:
+        """Returns the documents' numbers. `vectors`, one array for each part, saves computing them again."""
+        texts: list[str] = []
+        stored: list[bytes] = []
+        numbers: list[int] = []
+        columns: dict[str, list[tuple[int, int, float]]] = defaultdict(list)
+        worded: dict[int, str] = {}
+        for document, record in zip(entries.documents, entries.records, strict=True):
+            at = len(texts)
+            numbers.append(self.parts + at)
+            if len(document.text) <= records.PART:
+                texts.append(document.text)
+                stored.append(record)
+            else:
+                for text, part in records.split(document):
+                    texts.append(text)
+                    stored.append(part)
+            if document.title:
+                texts[at] = f"{document.title}\n{texts[at]}"
+            if document.fields:
+                values = list(flatten(records.decode_part(stored[at]).fields))
+                for name, value in values:
+                    columns[name].append((numbers[-1], *classify(value)))
+                worded[at] = "\n".join([value for _, value in values if is_worded(value)])
+        self._add_vectors(texts, vectors)
+        for at, words in worded.items():
+            texts[at] += f"\n{words}"
+        self._note(entries, numbers, columns)
+        self._text.add(stored)
+        self._add_texts(texts)
+        return self._rows[-1]["number"]
+
+    def _note(self, entries: Entries, numbers: list[int], columns: dict[str, list[tuple[int, int, float]]]) -> None:
+        self._rows.append(entries.rows.copy())
+        self._rows[-1]["number"] = numbers
+        self._ids += [document.id for document in entries.documents]
+        self._origin_of += map(self._origins.__getitem__, entries.origins)
+        for name, values in columns.items():
+            self._columns[name].append(np.array(values, COLUMN))
+            self._values += len(values)
+
+    def _add_vectors(self, texts: list[str], vectors: Sequence[np.ndarray] | None) -> None:
+        if self._model:
+            for rows in self._model.passage_vectors(texts) if vectors is None else vectors:
+                scale = 127 / np.abs(rows).max(axis=1, keepdims=True).clip(1e-9)
+                self._vectors.write(np.rint(rows * scale).astype(np.int8).tobytes())
+                self._passages.append(len(rows))
+
+    def _add_texts(self, texts: list[str]) -> None:
+        self.parts += len(texts)
+        for text in texts:
+            self._uncounted.append(text)
+            self._waiting += len(text)
+            if self._waiting >= _COUNT_AT_ONCE:
+                self._count()
+
+    def _count(self) -> None:
+        matrix = self._vocabulary.count(self._uncounted)
+        self._uncounted, self._waiting = [], 0
+        self._terms += matrix.indices.astype(np.int32, copy=False).tobytes()
+        self._counts += matrix.data.clip(max=0xFFFF).astype(np.uint16).tobytes()
+        self._row_sizes.append(np.diff(matrix.indptr))
+        self._lengths.append(matrix.sum(axis=1))
+
+    def finish(self) -> Draft:
+        self._count()
+        rows = np.concatenate(self._rows)
+        layout = BundleWriter()
+        text = self._text.finish(layout)
+        layout.array("sizes", np.diff(rows["number"], append=self.parts).astype("<u4"))
+        layout.array("origin", np.array(self._origin_of, "<u4"))
+        layout.blob("origins", msgspec.json.encode(list(self._origins)))
+        info = SegmentInfo(
+            documents=len(rows),
+            parts=self.parts,
+            weight=self.weight,
+            text=text,
+            layout=layout.finish(self._uploader, mirrored=True),
+            tables=self._tables(rows).finish(self._uploader),
+            vectors=self._vectors.finish() if self._model else None,
+        )
+        terms = list(self._vocabulary.columns)
+        starts = np.concatenate([[0], *self._row_sizes]).cumsum(dtype=np.int32)
+        by_part = np.frombuffer(self._counts, np.uint16), np.frombuffer(self._terms, np.int32), starts
+        del self._vocabulary, self._ids, self._origin_of, self._terms, self._counts  # room for the transposition
+        matrix = self._pool.submit(csr_array(by_part, shape=(self.parts, len(terms))).tocsc)
+        return Draft(info, terms, np.frombuffer(self._uploader.keys.tokens(terms), "<u8"), matrix.result())
+
+    def _tables(self, rows: np.ndarray) -> BundleWriter:
+        tables = BundleWriter()
+        tables.array("lengths", np.add.reduceat(np.concatenate(self._lengths), rows["number"]).astype("<u4"))
+        ranks = np.empty(len(rows), "<i4")
+        ranks[sorted(range(len(rows)), key=self._ids.__getitem__)] = np.arange(len(rows))
+        tables.array("ranks", np.diff(ranks, prepend=0).astype("<i4"))
+        tables.array("passages", np.array(self._passages, "<u4"))
+        tables.table("ids", rows)
+        tables.strings("names", self._ids)
+        tables.strings("words", sorted(self._vocabulary.forms))
+        for name, pieces in self._columns.items():
+            tables.array(f"field/{name}", np.concatenate(pieces))
+        return tables

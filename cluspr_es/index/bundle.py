@@ -1,0 +1,145 @@
+"""Named, compressed blobs in one file, and sorted tables kept in blocks so that a look-up reads little."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import msgspec
+import numpy as np
+from numpy.typing import DTypeLike
+
+from cluspr_es.index.codec import compress, decompress, from_planes, to_planes
+from cluspr_es.index.files import Files, Span
+from cluspr_es.index.manifest import Bundle
+from cluspr_es.index.upload import Uploader
+
+T = TypeVar("T")
+
+_TABLE_BLOCK = 1024
+_WORD_BLOCK = 4096
+
+
+class Directory(msgspec.Struct):
+    blobs: dict[str, tuple[int, int]] = {}  # offset and size
+    fences: dict[str, list[Any]] = {}  # for a table, the first key of each block
+
+
+class BundleWriter:
+    def __init__(self) -> None:
+        self._directory = Directory()
+        self._data = bytearray()
+
+    def blob(self, name: str, data: bytes) -> None:
+        packed = compress(data)
+        self._directory.blobs[name] = len(self._data), len(packed)
+        self._data += packed
+
+    def array(self, name: str, rows: np.ndarray) -> None:
+        self.blob(name, to_planes(rows))
+
+    def table(self, name: str, rows: np.ndarray) -> None:
+        rows = rows[np.argsort(rows["key"])]
+        self._directory.fences[name] = rows["key"][::_TABLE_BLOCK].tolist()
+        for block, at in enumerate(range(0, len(rows), _TABLE_BLOCK)):
+            self.array(f"{name}/{block}", rows[at : at + _TABLE_BLOCK])
+
+    def strings(self, name: str, values: list[str]) -> None:
+        self._directory.fences[name] = values[::_WORD_BLOCK]
+        for block, at in enumerate(range(0, len(values), _WORD_BLOCK)):
+            self.blob(f"{name}/{block}", msgspec.json.encode(values[at : at + _WORD_BLOCK]))
+
+    def finish(self, uploader: Uploader, mirrored: bool = False) -> Bundle:
+        data = bytes(self._data) + compress(msgspec.json.encode(self._directory))
+        return Bundle(uploader.file(data, mirrored=mirrored), len(self._data))
+
+
+class BundleReader:
+    def __init__(self, files: Files, bundle: Bundle) -> None:
+        self._files = files
+        self._file = bundle.file
+        self.directory_span: Span = bundle.file, bundle.directory, bundle.file.size - bundle.directory
+        self._directory: Directory | None = None
+
+    @property
+    def directory(self) -> Directory:
+        if self._directory is None:
+            [data] = self._files.read([self.directory_span], passing=True)
+            self._directory = msgspec.json.decode(decompress(data), type=Directory)
+        return self._directory
+
+    def spans(self, names: Sequence[str]) -> list[Span]:
+        return [(self._file, *self.directory.blobs[name]) for name in names]
+
+    def blobs(self, names: Sequence[str]) -> list[bytes]:
+        return [decompress(data) for data in self._files.read(self.spans(names), passing=True)]
+
+    def array(self, name: str, dtype: DTypeLike) -> np.ndarray:
+        return from_planes(self.blobs([name])[0], dtype)
+
+    def cached(self, names: Sequence[str], parse: Callable[[bytes], T], swell: int = 1) -> list[T]:
+        """Parsed blobs, the missing ones fetched together. `swell` is their size in memory per byte."""
+        cache = self._files.tables
+        found: dict[str, Any] = {name: cache.get((self._file.id, name)) for name in names}
+        missing = [name for name, value in found.items() if value is None]
+        for name, data in zip(missing, self.blobs(missing) if missing else (), strict=True):
+            found[name] = cache.put((self._file.id, name), parse(data), len(data) * swell)
+        return [found[name] for name in names]
+
+    def strings(self, name: str, blocks: range | None = None) -> list[list[str]]:
+        blocks = range(len(self.directory.fences[name])) if blocks is None else blocks
+        return self.cached([f"{name}/{block}" for block in blocks], msgspec.json.decode, swell=7)
+
+
+class Table:
+    """Rows sorted by a 64-bit `key`. Blocks are read as needed until it is cheaper to hold them all."""
+
+    def __init__(self, files: Files, bundle: BundleReader, name: str, dtype: np.dtype) -> None:
+        self._cache = files.tables
+        self._bundle = bundle
+        self._name = name
+        self._dtype = dtype
+        self._key = bundle.directory_span[0].id, name
+        self._asked = 0
+        self._pinned: tuple[np.ndarray, np.ndarray] | None = None
+
+    def _parse(self, data: bytes) -> np.ndarray:
+        return from_planes(data, self._dtype)
+
+    def rows(self) -> np.ndarray:
+        names = [f"{self._name}/{block}" for block in range(len(self._bundle.directory.fences[self._name]))]
+        return np.concatenate([np.empty(0, self._dtype), *map(self._parse, self._bundle.blobs(names))])
+
+    def pin(self) -> np.ndarray:
+        """Hold every row for as long as this object lives, whatever the cache's budget."""
+        self._pinned = self._pinned or self._cache.get(self._key) or _keyed(self.rows())
+        return self._pinned[1]
+
+    def _load(self, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        fences = np.array(self._bundle.directory.fences[self._name], np.uint64)
+        blocks = np.unique(np.searchsorted(fences, keys, "right").clip(1) - 1)
+        self._asked += len(blocks)
+        size = len(fences) * _TABLE_BLOCK * (self._dtype.itemsize + 8)
+        if self._asked * 4 >= len(fences) and size * 2 <= self._cache.budget:
+            self._asked = -8 * len(fences)  # if it is pushed out, do not rush to load it again
+            whole = _keyed(self.rows())
+            return self._cache.put(self._key, whole, whole[0].nbytes + whole[1].nbytes)
+        names = [f"{self._name}/{block}" for block in blocks.tolist() if len(fences)]
+        return _keyed(np.concatenate([np.empty(0, self._dtype), *self._bundle.cached(names, self._parse)]))
+
+    def find(self, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The positions in `keys` of those that the table has, and their rows."""
+        known, rows = self._pinned or self._cache.get(self._key) or self._load(keys)
+        found, at = locate(known, keys)
+        return found, rows[at]
+
+
+def _keyed(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return np.ascontiguousarray(rows["key"]), rows
+
+
+def locate(known: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Which of `wanted` are in the sorted array `known`, as positions in each."""
+    if not len(known):
+        return np.empty(0, np.intp), np.empty(0, np.intp)
+    at = known.searchsorted(wanted)
+    found = (known.take(at, mode="clip") == wanted).nonzero()[0]
+    return found, at[found]

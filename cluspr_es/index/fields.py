@@ -1,0 +1,64 @@
+"""What the values of fields mean to a filter: numbers, dates or text."""
+
+import re
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+
+from cluspr_es.errors import UsageError
+
+MAX_DEPTH = 64
+COLUMN = np.dtype([("number", "<i4"), ("kind", "u1"), ("value", "<f8")])
+
+_NUMBER = re.compile(r"[-+]?(?:(?:0|[1-9]\d{0,14})(?:\.\d+)?|\.\d+)(?:[eE][-+]\d{1,2})?", re.ASCII)
+_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d[\d:.,]* ?(?:Z|[-+][\d:]+)?)?", re.ASCII)
+_UNCLEAR_DATE = re.compile(r"\d{1,2}([./-])\d{1,2}\1(?:\d\d|\d{4})(?:,? \d\d?:\d\d.*)?", re.ASCII)
+
+
+class Kind(IntEnum):
+    TEXT = 0
+    NUMBER = 1
+    DATE = 2
+    UNCLEAR_DATE = 3
+
+
+def flatten(value: Any, name: str = "", depth: int = 0) -> Iterator[tuple[str, str]]:
+    """Each value as text under its dotted name. A list gives its name several values."""
+    if depth > MAX_DEPTH:
+        raise UsageError(f"fields are nested more than {MAX_DEPTH} deep")
+    if isinstance(value, str):
+        if value:
+            yield name, value
+    elif isinstance(value, dict):
+        for key, inner in value.items():
+            yield from flatten(inner, f"{name}.{key}" if depth else key, depth + 1)
+    elif isinstance(value, list):
+        for inner in value:
+            yield from flatten(inner, name, depth + 1)
+    elif value is not None:
+        yield name, str(value).lower()
+
+
+def classify(value: str) -> tuple[Kind, float]:
+    """A date's value is seconds since 1970, and one without an offset is in UTC."""
+    if len(value) < 48:
+        value = value.strip()
+        if _NUMBER.fullmatch(value):
+            return Kind.NUMBER, float(value)
+        if _DATE.fullmatch(value):
+            try:
+                moment = datetime.fromisoformat(value)
+                return Kind.DATE, moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+            except ValueError:
+                return Kind.TEXT, 0.0
+        if _UNCLEAR_DATE.fullmatch(value):
+            return Kind.UNCLEAR_DATE, 0.0
+    return Kind.TEXT, 0.0
+
+
+def is_worded(value: str) -> bool:
+    """Whether a value's words are indexed. A timestamp's are not: every file has one, and they mean nothing."""
+    return len(value) <= 10 or classify(value)[0] != Kind.DATE

@@ -1,0 +1,80 @@
+"""Reading and swapping the manifest, and noticing when the store shows an old or a foreign one."""
+
+import os
+import time
+from collections.abc import Callable
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from cluspr_es.crypto.keys import Header, Keys, read_header
+from cluspr_es.errors import IntegrityError, NotFoundError, RollbackError
+from cluspr_es.home import Known, Memory
+from cluspr_es.index.manifest import RECENT_SWAPS, Manifest, Settings
+from cluspr_es.store.base import PageStore, Version
+
+_ACCEPT = "If you restored or recreated it on purpose, run the command once with --accept-rollback."
+
+
+class State(NamedTuple):
+    manifest: Manifest
+    version: Version
+    keys: Keys
+
+
+def random_id() -> str:
+    return os.urandom(8).hex()
+
+
+class Head:
+    def __init__(self, name: str, store: PageStore, memory: Memory, unlock: Callable[[Header], Keys]) -> None:
+        self.name = name
+        self.store = store
+        self.memory = memory
+        self._unlock = unlock
+
+    def read(self, accept_rollback: bool = False) -> State:
+        known = None if accept_rollback else self.memory.recall()
+        try:
+            state = self._read(known)
+        except RollbackError:
+            time.sleep(0.2)  # a replica may lag for a moment
+            state = self._read(known)
+        self._remember(state, force=accept_rollback)
+        return state
+
+    def _read(self, known: Known | None) -> State:
+        found = self.store.manifest()
+        where = f"{self.name!r} in {self.store.location}"
+        if found is None and known:
+            raise IntegrityError(
+                f"The collection {where} is gone, or has lost its manifest. "
+                "Restore it from a backup, or forget it with `cluspr drop`."
+            )
+        if found is None:
+            raise NotFoundError(f"There is no collection {where}.")
+        header = read_header(found[0])
+        if known and known.collection != header.collection:
+            raise RollbackError(f"The collection {where} was replaced by another. {_ACCEPT}")
+        keys = self._unlock(header)
+        manifest = Manifest.decode(keys.open_manifest(found[0]))
+        if known and not manifest.includes(known.sequence, known.swap):
+            raise RollbackError(f"The collection {where} was rolled back: this machine has seen a later one. {_ACCEPT}")
+        return State(manifest, found[1], keys)
+
+    def create(self, settings: Settings, keys: Keys) -> State:
+        first = random_id()
+        return self._write(Manifest(settings, 0, (first,), first), None, keys)
+
+    def swap(self, base: State, manifest: Manifest, id: str, keys: Keys) -> State:
+        swaps = (*base.manifest.swaps, id)[-RECENT_SWAPS:]
+        return self._write(replace(manifest, sequence=base.manifest.sequence + 1, swaps=swaps), base.version, keys)
+
+    def _write(self, manifest: Manifest, expected: Version | None, keys: Keys) -> State:
+        state = State(manifest, self.store.swap(keys.seal_manifest(manifest.encode()), expected), keys)
+        self._remember(state)
+        return state
+
+    def _remember(self, state: State, force: bool = False) -> None:
+        manifest = state.manifest
+        self.memory.remember(state.keys.header.collection, manifest.sequence, manifest.swaps[-1], force=force)

@@ -1,0 +1,199 @@
+"""The right to write, and the order of a commit: upload, swap the manifest, and only then delete.
+
+The lease merely keeps writers out of each other's way. Safety comes from the swap, which fails for a displaced writer.
+"""
+
+import hashlib
+import os
+import platform
+import random
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from itertools import islice
+
+from filelock import FileLock, Timeout
+from msgspec.structs import replace
+
+from cluspr_es.crypto.keys import Keys
+from cluspr_es.errors import BusyError, ClusprError, StoreError, UsageError
+from cluspr_es.index.files import Files
+from cluspr_es.index.head import Head, State, random_id
+from cluspr_es.index.manifest import File, Holder, Manifest, Retired
+from cluspr_es.index.upload import Uploader
+from cluspr_es.store.base import CENTRAL, STATISTICS, Address, ConflictError, topic_index
+
+TERM = 10.0  # seconds that a lease outlives its last renewal
+GRACE = 10.0  # seconds that a dropped file outlives its commit, for searches in progress
+
+Change = Callable[[Manifest], Manifest]
+
+
+class DisplacedError(BusyError):
+    """Another writer took the lease. Nothing since the last commit was kept."""
+
+
+def _busy(head: Head) -> BusyError:
+    return BusyError(f"Another writer holds the collection {head.name!r}. Run this again when it has finished.")
+
+
+@contextmanager
+def hold(head: Head, wait: float) -> Iterator["Lease"]:
+    deadline = time.monotonic() + wait
+    try:
+        lock = FileLock(head.memory.lock, mode=0o600)
+        with FileLock(f"{head.memory.lock}-next", mode=0o600).acquire(
+            wait, 0.01
+        ):  # keeps a busy writer from cutting in
+            lock.acquire(max(0.0, deadline - time.monotonic()), 0.01)
+    except Timeout:
+        raise _busy(head) from None
+    except OSError as error:
+        raise StoreError(f"Cannot write {head.memory.lock}: {error.strerror}. Check space and permissions.") from None
+    try:
+        lease = Lease(head, deadline)
+        try:
+            yield lease
+        except BaseException as error:
+            with suppress(ClusprError):
+                lease.release(failed=not isinstance(error, UsageError))
+            raise
+        lease.release()
+    finally:
+        lock.release()
+
+
+class Lease:
+    def __init__(self, head: Head, deadline: float) -> None:
+        self.head = head
+        self.store = head.store
+        self._id = random_id()
+        self._home = hashlib.sha256(os.fsencode(f"{platform.node()} {head.memory.lock}")).hexdigest()[:16]
+        self._lock = threading.RLock()
+        self._acquire(deadline)
+        self.uploader = Uploader(self.store, self.state.keys)
+        self._committed = 0
+        self._done = threading.Event()
+        self._renewer = threading.Thread(target=self._renew, name="cluspr-lease", daemon=True)
+        self._renewer.start()
+
+    @property
+    def manifest(self) -> Manifest:
+        return self.state.manifest
+
+    def _holder(self) -> Holder:
+        return Holder(self._id, self._home, time.time() + TERM)
+
+    def _acquire(self, deadline: float) -> None:
+        seen, since = None, 0.0
+        while True:
+            self.state: State = self.head.read()
+            holder = self.manifest.holder
+            if holder and holder.id == self._id:
+                return  # our swap arrived though its answer did not
+            if self.state.version != seen:
+                seen, since = self.state.version, time.monotonic()
+            # We hold this home's file lock, so a holder from this home is dead.
+            if not holder or holder.home == self._home or holder.until < time.time() or time.monotonic() > since + TERM:
+                taken = replace(self.manifest, holder=self._holder(), untidy=self.manifest.untidy or bool(holder))
+                with suppress(ConflictError):
+                    self.state = self.head.swap(self.state, taken, random_id(), self.state.keys)
+                    return
+            if time.monotonic() > deadline:
+                raise _busy(self.head)
+            time.sleep(random.uniform(0.005, 0.05))
+
+    def _renew(self) -> None:
+        while not self._done.wait(TERM / 4):
+            with suppress(ClusprError):  # the writer meets the same failure at its next swap
+                self.swap(lambda manifest: manifest)
+
+    def swap(self, change: Change, keys: Keys | None = None, release: bool = False) -> None:
+        """Change the manifest. When this raises `StoreError`, the change may or may not have been made."""
+        with self._lock:
+            for _ in range(8):
+                if not self.manifest.holder or self.manifest.holder.id != self._id:
+                    break
+                id, changed = random_id(), replace(change(self.manifest), holder=None if release else self._holder())
+                try:
+                    self.state = self.head.swap(self.state, changed, id, keys or self.state.keys)
+                    return
+                except ConflictError:
+                    self.state = self.head.read()
+                    if id in self.manifest.swaps:
+                        return
+            raise DisplacedError(f"Another writer took over the collection {self.head.name!r}. Run this again.")
+
+    def commit(self, change: Change) -> None:
+        """Publish a change once its files are durable, and retire the files that it drops."""
+        self.uploader.drain()
+        if self.uploader.sent - self._committed > 256:
+            self.store.settle()
+        generation = random_id()
+
+        def publish(old: Manifest) -> Manifest:
+            new = change(old)
+            dropped = tuple(old.live_files() - new.live_files())
+            retired = (*old.retired, Retired(dropped, time.time() + GRACE)) if dropped else old.retired
+            return replace(new, generation=generation, retired=retired)
+
+        self.swap(publish)
+        self._committed = self.uploader.sent
+
+    def _delete(self, addresses: Iterable[Address]) -> None:
+        addresses = iter(addresses)
+        while some := list(islice(addresses, 10_000)):
+            self.store.delete(some)
+
+    def discard(self, files: Iterable[File]) -> None:
+        """Delete files that no manifest names or will name."""
+        self._delete(Files(self.store, self.state.keys).addresses(files))
+
+    def collect(self, now: bool = False) -> None:
+        """Delete the retired files whose grace is over, or all of them."""
+        over = [entry for entry in self.manifest.retired if now or entry.until < time.time()]
+        if over:
+            files = [file for entry in over for file in entry.files]
+            self.discard(files)
+            self.swap(lambda old: replace(old, retired=tuple(entry for entry in old.retired if entry not in over)))
+            if any(file.index not in self._needed() for file in files):
+                self._drop_spare_indices()
+
+    def _needed(self) -> set[str]:
+        manifest = self.manifest
+        topics = map(topic_index, range(len(manifest.clustering.topics)))
+        return {
+            CENTRAL,
+            STATISTICS,
+            *topics,
+            *(file.index for file in manifest.live_files() | manifest.retired_files()),
+        }
+
+    def _drop_spare_indices(self) -> None:
+        if spare := sorted(set(self.store.indices()) - self._needed()):
+            self.swap(lambda manifest: manifest)  # still ours, so nobody is about to fill them
+            self.store.drop(spare)
+
+    def sweep(self) -> None:
+        """Delete pages that nothing names. Whoever uploaded one before the listing can no longer commit it."""
+        listed = {(index, id) for index in self.store.indices() if index != STATISTICS for id in self.store.ids(index)}
+        self.swap(lambda old: replace(old, rotation=old.rotation and replace(old.rotation, done=0, segments=())))
+        named = self.manifest.live_files() | self.manifest.retired_files()
+        self._delete(listed.difference(Files(self.store, self.state.keys).addresses(named)))
+        self._drop_spare_indices()
+        self.swap(lambda old: replace(old, untidy=False))
+
+    def abandon(self) -> None:
+        """Stop renewing, and leave the manifest alone from now on."""
+        self._done.set()
+        self._renewer.join()
+        self.uploader.close()
+
+    def release(self, failed: bool = False) -> None:
+        if self._done.is_set():
+            return
+        self.abandon()
+        untidy = failed or self.uploader.sent > self._committed
+        with suppress(DisplacedError):  # what was committed stays committed
+            self.swap(lambda old: replace(old, untidy=old.untidy or untidy), release=True)

@@ -1,0 +1,165 @@
+"""The collection as one manifest names it. Parts are numbered on from one segment to the next."""
+
+from collections.abc import Iterator, Sequence
+from functools import cache
+from itertools import accumulate
+from typing import NamedTuple
+
+import numpy as np
+
+from cluspr_es.documents import Document
+from cluspr_es.index import records
+from cluspr_es.index.codec import ranges
+from cluspr_es.index.files import Files, Span
+from cluspr_es.index.manifest import Manifest
+from cluspr_es.index.records import Part
+from cluspr_es.index.segment import IDENTITY, Segment, lazy
+from cluspr_es.text.analysis import Analyzer
+from cluspr_es.text.model import Model, load_model
+
+_analyzer = cache(Analyzer)
+_SCAN = 4 << 20  # characters read at a time, roughly
+
+
+class Lookup(NamedTuple):
+    """What the lexicons say of some terms. `df` counts parts, deleted ones too; an unknown term's topic is -1."""
+
+    df: np.ndarray
+    topics: np.ndarray
+
+
+class Snapshot:
+    def __init__(self, files: Files, manifest: Manifest, earlier: "Snapshot | None" = None) -> None:
+        self.files = files
+        self.manifest = manifest
+        self.settings = manifest.settings
+        self.analyzer = _analyzer(manifest.settings.language)
+        old = {s.info.text.id: s for s in earlier.segments} if earlier and earlier.files is files else {}
+        self.segments: list[Segment] = []
+        for info in manifest.segments:
+            known = old.get(info.text.id)
+            self.segments.append(known if known and known.info == info else Segment(files, info, known))
+        *self.bases, self.size = accumulate((info.parts for info in manifest.segments), initial=0)
+        self.documents = manifest.documents
+        self.topics = manifest.clustering.topics
+        self.has_long_documents = any(segment.has_long_documents for segment in self.segments)
+
+    @property
+    def model(self) -> Model | None:
+        return load_model(self.settings.model, self.settings.model_digest) if self.settings.model else None
+
+    @lazy
+    def mean_length(self) -> float:
+        if cold := [segment for segment in self.segments if "lengths" not in segment.__dict__]:
+            self.files.read([span for segment in cold for span in segment.directory_spans()], passing=True)
+            self.files.read([span for segment in cold for span in segment.search_spans()], passing=True)
+        return sum(segment.live_length for segment in self.segments) / max(self.documents, 1) or 1.0
+
+    def __iter__(self) -> Iterator[tuple[int, Segment]]:
+        return zip(self.bases, self.segments, strict=True)
+
+    def by_segment(self, numbers: np.ndarray) -> Iterator[tuple[Segment, np.ndarray, np.ndarray]]:
+        """Each segment that has some of these numbers, their positions, and the numbers within the segment."""
+        if len(self.segments) == 1:
+            yield self.segments[0], np.arange(len(numbers)), numbers
+            return
+        which = np.searchsorted(self.bases, numbers, "right") - 1
+        for index in set(which.tolist()) if len(which) < 64 else np.unique(which).tolist():
+            at = (which == index).nonzero()[0]
+            yield self.segments[index], at, numbers[at] - self.bases[index]
+
+    def live(self) -> np.ndarray:
+        """Every live document's number, oldest first."""
+        found = [np.flatnonzero(segment.alive).astype(np.int32) + base for base, segment in self]
+        return np.concatenate([np.empty(0, np.int32), *found])
+
+    def tokens(self, terms: Sequence[str]) -> np.ndarray:
+        return np.frombuffer(self.files.keys.tokens(terms), "<u8")
+
+    def lookup(self, terms: Sequence[str]) -> Lookup:
+        return self.lookup_tokens(self.tokens(terms) if self.segments else np.zeros(len(terms), np.uint64))
+
+    def lookup_tokens(self, tokens: np.ndarray, segments: Sequence[Segment] | None = None) -> Lookup:
+        df, topics = np.zeros(len(tokens), np.int64), np.full(len(tokens), -1, np.int32)
+        for segment in self.segments if segments is None else segments:
+            if segment.info.inverted:
+                found, rows = segment.lexicon.find(tokens)
+                df[found] += rows["df"]
+                topics[found] = rows["topic"]
+        return Lookup(df, topics)
+
+    def words(self, prefix: str = "") -> list[str]:
+        """The words as written, folded, that start with `prefix`. Some may be in deleted documents only."""
+        lists = [segment.words(prefix) for segment in self.segments]
+        return lists[0] if len(lists) == 1 else sorted({word for words in lists for word in words})
+
+    @lazy
+    def fields(self) -> set[str]:
+        return {name for segment in self.segments for name in segment.fields}
+
+    def find(self, ids: Sequence[str]) -> np.ndarray:
+        """The number of each live document, or -1."""
+        wanted = np.frombuffer(self.files.keys.identities(id.encode(errors="replace").decode() for id in ids), IDENTITY)
+        numbers = np.full(len(ids), -1, np.int32)
+        for base, segment in self:
+            found, rows = segment.id_table().find(np.ascontiguousarray(wanted["key"]))
+            live = (rows["check"] == wanted["check"][found]) & segment.alive[rows["number"]]
+            numbers[found[live]] = rows["number"][live] + base
+        return numbers
+
+    def extents(self, numbers: np.ndarray) -> np.ndarray:
+        """How many parts each document has."""
+        sizes = np.ones(len(numbers), np.int64)
+        for segment, at, local in self.by_segment(numbers) if self.has_long_documents else ():
+            if segment.has_long_documents:
+                sizes[at] = segment.owners.searchsorted(local.astype(np.int32), "right") - local
+        return sizes
+
+    def parts(self, numbers: np.ndarray) -> list[Part]:
+        """Stored parts, in one request."""
+        spans: dict[Span, tuple[Segment, list[tuple[int, int]]]] = {}
+        for segment, at, local in self.by_segment(numbers):
+            blocks = segment.text.blocks_of(local)
+            places = zip(at.tolist(), (local - segment.text.firsts[blocks]).tolist(), strict=True)
+            for span, place in zip(segment.text.spans(blocks), places, strict=True):
+                spans.setdefault(span, (segment, []))[1].append(place)
+        found: dict[int, Part] = {}
+        stored = self.files.read(list(spans), passing=True)
+        for data, (segment, wanted) in zip(stored, spans.values(), strict=True):
+            block = segment.text.open(data)
+            for position, row in wanted:
+                found[position] = records.decode_part(block[row])
+        return [found[position] for position in range(len(numbers))]
+
+    def read(self, numbers: np.ndarray) -> list[Document]:
+        """Whole documents."""
+        sizes = self.extents(numbers)
+        parts = self.parts(ranges(numbers, sizes))
+        ends = np.cumsum(sizes).tolist()
+        return [records.join(parts[end - size : end]) for end, size in zip(ends, sizes.tolist(), strict=True)]
+
+    def batches(self, numbers: np.ndarray) -> list[np.ndarray]:
+        """The numbers in runs whose documents are small enough to hold together."""
+        cost = np.zeros(len(numbers), np.int64)
+        for segment, at, local in self.by_segment(numbers):
+            blocks, text = segment.text.blocks_of(local), segment.text
+            share = (text.offsets[blocks + 1] - text.offsets[blocks]) // (text.firsts[blocks + 1] - text.firsts[blocks])
+            cost[at] = 3 * share + 200
+        cost += (self.extents(numbers) - 1) * records.PART
+        return np.split(numbers, np.flatnonzero(np.diff(np.cumsum(cost) // _SCAN)) + 1) if len(numbers) else []
+
+    def vectors(self, parts: np.ndarray) -> list[np.ndarray | None]:
+        """For each part, its passages' stored vectors as unit rows; None where a segment has none."""
+        spans: dict[int, Span] = {}
+        widths: dict[int, int] = {}
+        for segment, at, local in self.by_segment(parts):
+            if file := segment.info.vectors:
+                width = file.size // int(segment.passages[-1])
+                starts, ends = segment.passages[local] * width, segment.passages[local + 1] * width
+                for position, start, end in zip(at.tolist(), starts.tolist(), ends.tolist(), strict=True):
+                    spans[position], widths[position] = (file, start, end - start), width
+        found: list[np.ndarray | None] = [None] * len(parts)
+        for position, data in zip(spans, self.files.read(list(spans.values())), strict=True):
+            rows = np.frombuffer(data, np.int8).reshape(-1, widths[position]).astype(np.float32)
+            found[position] = rows / np.linalg.norm(rows, axis=1, keepdims=True).clip(1e-9)
+        return found

@@ -1,0 +1,101 @@
+"""A segment's records, in small blocks that share one compression dictionary, so that a hit costs a page or two."""
+
+import threading
+from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import pairwise
+from typing import Any
+
+import msgspec
+import numpy as np
+import zstandard
+
+from cluspr_es.index.bundle import BundleReader, BundleWriter
+from cluspr_es.index.codec import from_planes
+from cluspr_es.index.files import Span
+from cluspr_es.index.manifest import File
+from cluspr_es.index.upload import FileWriter, Uploader
+
+BLOCK = 6144
+BLOCKS = np.dtype([("parts", "<u4"), ("size", "<u4")])
+LAYOUT = ("dictionary", "blocks")
+
+_BATCH = 8 << 20
+_DICTIONARY = 256 << 10
+_split = msgspec.json.Decoder(list[msgspec.Raw]).decode
+
+
+class TextWriter:
+    def __init__(self, uploader: Uploader, pool: ThreadPoolExecutor) -> None:
+        self._file = FileWriter(uploader)
+        self._pool = pool
+        self._records: list[bytes] = []
+        self._waiting = 0
+        self._dictionary: bytes | None = None
+        self._compressor = zstandard.ZstdCompressor(level=3)
+        self._running: Future[Any] | None = None
+        self._parts: list[int] = []
+        self._sizes: list[int] = []
+
+    def add(self, records: list[bytes]) -> None:
+        self._records += records
+        self._waiting += sum(map(len, records))
+        if self._waiting >= _BATCH:
+            self._compress()
+
+    def _compress(self) -> None:
+        records, self._records, self._waiting = self._records, [], 0
+        block_of = np.cumsum(np.fromiter(map(len, records), np.int64, len(records))) // BLOCK
+        bounds = [0, *(np.flatnonzero(np.diff(block_of)) + 1).tolist(), len(records)]
+        blocks = [b"[%b]" % b",".join(records[start:end]) for start, end in pairwise(bounds)]
+        self._parts += np.diff(bounds).tolist()
+        if self._dictionary is None:
+            self._train(blocks)
+        self._collect()
+        self._running = self._pool.submit(self._compressor.multi_compress_to_buffer, blocks)
+
+    def _train(self, blocks: list[bytes]) -> None:
+        self._dictionary = b""
+        sample = [block[: 4 * BLOCK] for block in blocks[:: 1 + len(blocks) // 3000]]
+        if len(sample) >= 128:
+            trained = zstandard.train_dictionary(min(_DICTIONARY, len(sample) * 192), sample, k=1024, d=8)  # type: ignore[arg-type]
+            self._dictionary = trained.as_bytes()
+            self._compressor = zstandard.ZstdCompressor(level=3, dict_data=trained, write_dict_id=False)
+
+    def _collect(self) -> None:
+        if self._running:
+            packed = [segment.tobytes() for segment in self._running.result()]
+            self._sizes += map(len, packed)
+            self._file.write(b"".join(packed))
+            self._running = None
+
+    def finish(self, layout: BundleWriter) -> File:
+        if self._records:
+            self._compress()
+        self._collect()
+        layout.blob("dictionary", self._dictionary or b"")
+        layout.array("blocks", np.rec.fromarrays([self._parts, self._sizes], BLOCKS).view(np.ndarray))
+        return self._file.finish()
+
+
+class TextReader:
+    def __init__(self, file: File, layout: BundleReader) -> None:
+        self._file = file
+        dictionary, table = layout.blobs(LAYOUT)
+        self._dictionary = zstandard.ZstdCompressionDict(dictionary) if dictionary else None
+        self._local = threading.local()
+        blocks = from_planes(table, BLOCKS)
+        self.firsts = np.concatenate([[0], np.cumsum(blocks["parts"], dtype=np.int64)])
+        self.offsets = np.concatenate([[0], np.cumsum(blocks["size"], dtype=np.int64)])
+
+    def blocks_of(self, numbers: np.ndarray | Sequence[int]) -> np.ndarray:
+        return self.firsts.searchsorted(numbers, "right") - 1
+
+    def spans(self, blocks: np.ndarray) -> list[Span]:
+        bounds = zip(self.offsets[blocks].tolist(), self.offsets[blocks + 1].tolist(), strict=True)
+        return [(self._file, start, end - start) for start, end in bounds]
+
+    def open(self, data: bytes) -> list[msgspec.Raw]:
+        if not hasattr(self._local, "zstd"):
+            self._local.zstd = zstandard.ZstdDecompressor(self._dictionary)
+        return _split(self._local.zstd.decompress(data))

@@ -1,0 +1,107 @@
+"""Opening every page that the manifest names, and checking the structures against each other."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+import numpy as np
+
+from cluspr_es.crypto.keys import PAYLOAD
+from cluspr_es.errors import IntegrityError
+from cluspr_es.index.codec import ranges
+from cluspr_es.index.files import Files
+from cluspr_es.index.manifest import File
+from cluspr_es.index.notes import Source, read_sources
+from cluspr_es.index.segment import IDENTITY, Segment
+from cluspr_es.index.snapshot import Snapshot
+from cluspr_es.reports import Damage, Verification
+
+_AT_ONCE = 2048
+
+
+class Inspection:
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.files = Files(snapshot.files.store, snapshot.files.keys)  # nothing may come from an earlier cache
+        self.readable: dict[int, np.ndarray] = {}  # for each damaged segment, the live documents that survive
+        self.sources: dict[str, Source] = {}
+        self._snapshot = Snapshot(self.files, snapshot.manifest)
+
+    def run(self) -> Verification:
+        snapshot = self._snapshot
+        damage: list[Damage] = []
+        for at, (base, segment) in enumerate(snapshot):
+            damage += self._segment(at, base, segment)
+        if (file := snapshot.manifest.sources) and (bad := self._bad_pages(file)):
+            damage.append(Damage("the notes on sources", file.index, len(bad), [], False))
+        with suppress(IntegrityError):
+            self.sources = read_sources(snapshot)
+        pages = sum(file.stored_pages for file in snapshot.manifest.live_files())
+        return Verification(pages, snapshot.documents, damage)
+
+    def _bad_pages(self, file: File) -> list[int]:
+        bad = []
+        for start in range(0, file.stored_pages, _AT_ONCE):
+            numbers = range(start, min(start + _AT_ONCE, file.stored_pages))
+            pages = self.files.fetch([(file, number) for number in numbers])
+            bad += [number for number, page in zip(numbers, pages, strict=True) if page is None]
+        return bad
+
+    def _segment(self, at: int, base: int, segment: Segment) -> Iterator[Damage]:
+        broken = [(role, file, bad) for role, file in segment.info.files() if (bad := self._bad_pages(file))]
+        problem = None if broken else self._disagreement(base, segment)
+        if not broken and not problem:
+            return
+        try:
+            alive = np.flatnonzero(segment.alive)
+            segment.origins()
+            lost = _in_pages(segment, [page for role, _, bad in broken if role == "text" for page in bad])
+        except IntegrityError:  # both copies of what finds the text, or of what says which documents are deleted
+            self.readable[at] = np.empty(0, np.int64)
+            names = _names(segment, None)
+            yield Damage(f"the layout of segment {at}", segment.info.text.index, len(broken), names, True)
+            return
+        self.readable[at] = np.setdiff1d(alive, lost) + base
+        if problem:
+            yield Damage(f"segment {at}: {problem}", segment.info.text.index, 0, _names(segment, alive), False)
+        for role, file, bad in broken:
+            affected = {"text": lost, "layout": alive[:0], "deletions": alive[:0]}.get(role, alive)
+            names = _names(segment, affected)
+            yield Damage(f"the {role} of segment {at}", file.index, len(bad), names, role == "text" and len(lost) > 0)
+
+    def _disagreement(self, base: int, segment: Segment) -> str | None:
+        info, snapshot = segment.info, self._snapshot
+        if not len(segment.heads) == info.documents == segment.alive.sum() + info.deleted:
+            return "the numbers of documents disagree"
+        if segment.text.firsts[-1] != info.parts or segment.text.offsets[-1] != info.text.size:
+            return "the text and its layout disagree"
+        ids = segment.id_table().rows()
+        ids = ids[np.argsort(ids["number"])]
+        stored = [document.id for some in snapshot.batches(segment.heads + base) for document in snapshot.read(some)]
+        keys = np.frombuffer(self.files.keys.identities(stored), IDENTITY)["key"]
+        if stored != segment.names() or not np.array_equal(ids["key"], keys):
+            return "the documents and the table of ids disagree"
+        rows, lists = segment.all_lists()
+        if rows["topic"].max(initial=0) >= len(snapshot.topics) or (rows["key"][1:] < rows["key"][:-1]).any():
+            return "the lexicon is out of order or names an unknown topic"
+        by_part = lists.decode(info.parts) @ np.ones(len(rows), np.uint32)
+        lengths = np.add.reduceat(by_part.astype(np.int64), segment.heads)
+        if snapshot.settings.preset != "paper" and not np.array_equal(lengths, segment.lengths[segment.heads]):
+            return "the postings and the documents' lengths disagree"
+        return None
+
+
+def _in_pages(segment: Segment, pages: list[int]) -> np.ndarray:
+    """The live documents with text in these pages."""
+    text, starts = segment.text, np.array(pages, np.int64) * PAYLOAD
+    first = text.offsets.searchsorted(starts, "right") - 1
+    end = text.offsets.searchsorted(starts + PAYLOAD).clip(max=len(text.firsts) - 1)
+    owners = np.unique(segment.owners[ranges(text.firsts[first], text.firsts[end] - text.firsts[first])])
+    return owners[segment.alive[owners]]
+
+
+def _names(segment: Segment, numbers: np.ndarray | None) -> list[str]:
+    """Those documents' ids, or all of the segment's; none if the list of ids is damaged too."""
+    try:
+        names = segment.names()
+        return names if numbers is None else [names[at] for at in segment.heads.searchsorted(numbers).tolist()]
+    except IntegrityError:
+        return []

@@ -1,0 +1,83 @@
+"""What the operations on a collection report."""
+
+from dataclasses import dataclass, field
+
+from cluspr_es.documents import Skipped
+
+
+@dataclass(slots=True)
+class Report:
+    """Of a change. `missing` counts documents that have gone from their source but were kept."""
+
+    collection: str = ""
+    store: str = ""
+    added: int = 0
+    updated: int = 0
+    unchanged: int = 0
+    removed: int = 0
+    missing: int = 0
+    skipped: list[Skipped] = field(default_factory=list)
+    reclustered: bool = False
+    decision: str = ""
+
+    def include(self, other: "Report") -> None:
+        self.added += other.added
+        self.updated += other.updated
+        self.unchanged += other.unchanged
+        self.removed += other.removed
+        self.missing += other.missing
+        self.skipped += other.skipped
+        if other.reclustered or (other.decision and not self.reclustered):
+            self.decision = other.decision
+        self.reclustered |= other.reclustered
+
+
+@dataclass(slots=True)
+class Topic:
+    id: int
+    tokens: int
+    abstract: list[str]
+    words: list[str]
+
+
+@dataclass(slots=True)
+class Status:
+    collection: str
+    store: str
+    documents: int
+    tokens: int
+    topics: int
+    format: int
+    segments: int
+    deleted: int  # documents that are gone from results, but not yet from the store
+    pages: int
+    central_postings_pages: int
+    key: str
+    language: str
+    model: str | None
+    statistics: str
+    preset: str | None
+    method: str
+    max_topics: int | None
+    vectors: bool
+    decision: str
+    sources: list[str]
+    skipped: list[Skipped]
+
+
+@dataclass(slots=True)
+class Damage:
+    """`documents` are the ids that it affects, as far as they can still be told; `lost` if their text is unreadable."""
+
+    what: str
+    index: str
+    pages: int
+    documents: list[str]
+    lost: bool
+
+
+@dataclass(slots=True)
+class Verification:
+    pages: int
+    documents: int
+    damage: list[Damage]
