@@ -1,0 +1,82 @@
+"""SD- and FD-ClusPr between clusterings: an unseen token joins the topic whose abstract is nearest, or starts one."""
+
+import numpy as np
+
+from cluspr_es.clustering import spread
+from cluspr_es.index.builder import Draft
+from cluspr_es.index.manifest import ABSTRACT, TopicWords
+from cluspr_es.index.snapshot import Lookup, Snapshot
+from cluspr_es.text.model import Model
+from cluspr_es.topics.forming import MAX_TOPICS, best_words
+from cluspr_es.topics.sample import Sample, draw
+
+FIRST_THETA = 0.1
+_SAMPLE = 5000
+
+
+def place(view: Snapshot, draft: Draft, known: Lookup) -> tuple[np.ndarray, tuple[TopicWords, ...]]:
+    """A topic for each term of the draft, which is the view's last segment; and the topics' words after it."""
+    numbers = view.segments[-1].heads + view.bases[-1]
+    sample = Sample.analyse(view.analyzer, draw(view, numbers, _SAMPLE))
+    column_of = {term: column for column, term in enumerate(draft.terms)}
+    columns = np.array([column_of.get(term, -1) for term in sample.terms], np.intp)  # -1: not a keyword, so not indexed
+    df = np.append(known.df + np.diff(draft.matrix.indptr), 1)[columns]
+    keys = sample.keys(view.settings, df, view.size)
+    weights = np.bincount(keys.indices, minlength=len(columns)) * len(numbers) // keys.shape[0]
+    labels, count = known.topics.copy(), len(view.topics)
+    unseen = np.flatnonzero(sample.eligible & (np.append(labels, 0)[columns] < 0))
+    if len(unseen) and (model := view.model):
+        unseen = unseen[np.argsort(-sample.counts.sum(axis=0)[unseen], kind="stable")]
+        vectors = model.word_vectors([sample.words[at] for at in unseen.tolist()])
+        cap = view.settings.max_topics or MAX_TOPICS
+        labels[columns[unseen]], count = _by_similarity(model, view.topics, vectors, weights[unseen] > 0, cap)
+    labels = spread(draft.matrix, labels, max(count, 1))
+    gains: list[dict[str, tuple[str, int]]] = [{} for _ in range(max(count, 1))]
+    for at in np.flatnonzero((weights > 0) & (columns >= 0)).tolist():
+        gains[labels[columns[at]]][sample.terms[at]] = sample.words[at], int(weights[at])
+    old = [*view.topics, *[TopicWords((), ())] * (len(gains) - len(view.topics))]
+    return labels, tuple(_follow(view, topic, gained) for topic, gained in zip(old, gains, strict=True))
+
+
+def _by_similarity(
+    model: Model, topics: tuple[TopicWords, ...], vectors: np.ndarray, may_found: np.ndarray, cap: int
+) -> tuple[np.ndarray, int]:
+    """Words come most frequent first. One that is like no abstract and may not start a topic gets -1."""
+    abstracts = [model.word_vectors(topic.words[:ABSTRACT]) for topic in topics]
+    cohesion = [(a @ a.T)[np.triu_indices(len(a), 1)].mean() for a in abstracts if len(a) > 1]
+    theta = min(cohesion, default=FIRST_THETA)
+    best, labels = np.full(len(vectors), theta, np.float32), np.full(len(vectors), -1, np.int32)
+
+    def offer(topic: int, abstract: np.ndarray) -> None:
+        similarity = (vectors @ abstract.T).max(axis=1, initial=-1)
+        labels[similarity > best] = topic
+        np.maximum(best, similarity, out=best)
+
+    for topic, abstract in enumerate(abstracts):
+        offer(topic, abstract)
+    count, may_found = len(topics), may_found & vectors.any(axis=1)
+    while count < cap and len(founders := np.flatnonzero(may_found & (labels < 0))):
+        offer(count, vectors[founders[:1]])
+        labels[founders[0]] = count
+        count += 1
+    return labels, count
+
+
+def _follow(view: Snapshot, topic: TopicWords, gained: dict[str, tuple[str, int]]) -> TopicWords:
+    if not gained:
+        return topic
+    for term, word, weight in zip(view.analyzer.stems(list(topic.words)), topic.words, topic.weights, strict=True):
+        gained[term] = word, weight + gained.get(term, ("", 0))[1]
+    return best_words(gained.values())
+
+
+def without_lost_words(snapshot: Snapshot) -> tuple[TopicWords, ...]:
+    """The topics' words, less those that no stored document has any more."""
+    return tuple(
+        best_words(
+            (word, weight)
+            for word, weight in zip(topic.words, topic.weights, strict=True)
+            if snapshot.words(word)[:1] == [word]
+        )
+        for topic in snapshot.topics
+    )

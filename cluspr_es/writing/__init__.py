@@ -1,0 +1,1 @@
+"""Everything that changes a collection, under its lease."""

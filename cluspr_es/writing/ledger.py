@@ -1,0 +1,111 @@
+"""What a run has met: which stored document each id names, and which documents it has kept or doomed."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cluspr_es.index.bundle import Table
+from cluspr_es.index.segment import Origin
+from cluspr_es.index.snapshot import Snapshot
+
+SEEN, GONE = 1, 2
+_MANY = 4096  # ids, past which the tables are held whole
+
+
+class Previous(NamedTuple):
+    numbers: np.ndarray  # -1 for an id that is new
+    same: np.ndarray
+
+
+def digest_values(rows: np.ndarray) -> np.ndarray:
+    halves = np.ascontiguousarray(rows["digest"]).view("<u2").reshape(-1, 3).astype(np.uint64)
+    return halves[:, 0] | halves[:, 1] << np.uint64(16) | halves[:, 2] << np.uint64(32)
+
+
+class Ledger:
+    """Numbers stay valid through a run, since its commits only append segments and mark deletions."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.marks = np.zeros(snapshot.size, np.uint8)
+        self._tables: list[Table] = []
+        self._origins: dict[bytes, tuple[list[Origin], np.ndarray]] = {}
+        self._asked = 0
+        self.follow(snapshot)
+
+    def follow(self, snapshot: Snapshot) -> None:
+        """Take up the snapshot that a commit made of everything pending."""
+        self._snapshot = snapshot
+        self._tables += [segment.id_table() for segment in snapshot.segments[len(self._tables) :]]
+        self.forget_pending()
+
+    def forget_pending(self) -> None:
+        self._pending: dict[int, int] = {}  # key: position in the pending rows
+        self._rows: list[np.ndarray] = []
+        self._count = 0
+
+    def note(self, rows: np.ndarray, numbers: np.ndarray) -> None:
+        """Record documents that were added but are not committed yet."""
+        self._rows.append(rows.copy())
+        self._rows[-1]["number"] = numbers
+        self._pending.update(zip(rows["key"].tolist(), range(self._count, self._count + len(rows)), strict=True))
+        self._count += len(rows)
+        if numbers[-1] >= len(self.marks):
+            self.marks = np.concatenate([self.marks, np.zeros(numbers[-1] + 1 - len(self.marks) // 2, np.uint8)])
+        self.marks[numbers] = SEEN
+
+    def find(self, rows: np.ndarray) -> Previous:
+        previous = Previous(np.full(len(rows), -1, np.int64), np.zeros(len(rows), bool))
+
+        def take(found: np.ndarray, old: np.ndarray, base: int, alive: np.ndarray | bool) -> None:
+            numbers = old["number"] + base
+            live = alive & (old["check"] == rows["check"][found]) & (self.marks[numbers] != GONE)
+            previous.numbers[found[live]] = numbers[live]
+            previous.same[found[live]] = (old["digest"] == rows["digest"][found])[live]
+
+        self._asked += len(rows)
+        order = np.argsort(rows["key"])
+        keys = rows["key"][order]
+        for (base, segment), table in zip(self._snapshot, self._tables, strict=True):
+            if self._asked > _MANY:
+                table.pin()
+            found, old = table.find(keys)
+            take(order[found], old, base, segment.alive[old["number"]])
+        if not self._pending.keys().isdisjoint(wanted := rows["key"].tolist()):
+            at = np.array([self._pending.get(key, -1) for key in wanted])
+            self._rows = [np.concatenate(self._rows)]
+            take(np.flatnonzero(at >= 0), self._rows[0][at[at >= 0]], 0, True)
+        return previous
+
+    def origins(self, numbers: np.ndarray) -> list[Origin | None]:
+        """Where committed documents came from; None for the others."""
+        found: list[Origin | None] = [None] * len(numbers)
+        stored = np.flatnonzero((numbers >= 0) & (numbers < self._snapshot.size))
+        for segment, at, local in self._snapshot.by_segment(numbers[stored]) if len(stored) else ():
+            if segment.info.text.id not in self._origins:
+                self._origins[segment.info.text.id] = segment.origins()
+            names, origin_of = self._origins[segment.info.text.id]
+            for position, origin in zip(stored[at].tolist(), origin_of[local].tolist(), strict=True):
+                found[position] = names[origin]
+        return found
+
+    def holdings(self, source: str) -> dict[str, tuple[np.ndarray, int]]:
+        """For each file of a source, its live documents and the sum of their digests."""
+        held: dict[str, tuple[np.ndarray, int]] = {}
+        for (base, segment), table in zip(self._snapshot, self._tables, strict=True):
+            names, origin_of = segment.origins()
+            ours = np.array([name == source for name, _ in names])
+            if not ours.any():
+                continue
+            rows = table.pin()
+            rows = rows[segment.alive[rows["number"]] & ours[origin_of[rows["number"]]]]
+            rows = rows[np.argsort(origin_of[rows["number"]], kind="stable")]
+            origins, starts = np.unique(origin_of[rows["number"]], return_index=True)
+            sums = np.add.reduceat(digest_values(rows), starts).tolist()
+            numbers, bounds = rows["number"] + base, [*starts.tolist(), len(rows)]
+            for at, origin in enumerate(origins.tolist()):
+                own, file = numbers[bounds[at] : bounds[at + 1]], names[origin][1]
+                if file in held:
+                    held[file] = np.concatenate([held[file][0], own]), (held[file][1] + sums[at]) % 2**64
+                else:
+                    held[file] = own, sums[at]
+        return held

@@ -1,0 +1,86 @@
+"""One turn as the collection's writer, and the steps that every kind of change shares."""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+
+from cluspr_es.index.builder import Builder, Draft
+from cluspr_es.index.codec import Lists
+from cluspr_es.index.files import Files
+from cluspr_es.index.head import Head
+from cluspr_es.index.inverted import CENTRAL_LIMIT, write_inverted
+from cluspr_es.index.lease import Lease, hold
+from cluspr_es.index.manifest import Manifest, SegmentInfo
+from cluspr_es.index.snapshot import Snapshot
+from cluspr_es.index.upload import Uploader
+from cluspr_es.store.base import topic_index
+from cluspr_es.topics import statistics
+
+
+@contextmanager
+def writing(head: Head, earlier: Snapshot, wait: float, tidy: bool = True) -> Iterator["Session"]:
+    """Cleans up after the last writer first, and afterwards deletes what has outlived its grace."""
+    with hold(head, wait) as lease, ThreadPoolExecutor(1, "cluspr-build") as pool:
+        if tidy and lease.manifest.untidy:
+            lease.sweep()
+        same_key = earlier.files.keys is lease.state.keys
+        files = earlier.files if same_key else Files(head.store, lease.state.keys)
+        session = Session(lease, Snapshot(files, lease.manifest, earlier), lease.uploader, pool)
+        is_open = lease.manifest.settings.statistics == "open"
+        before = statistics.published(session.snapshot) if is_open and tidy else None
+        generation = lease.manifest.generation
+        yield session
+        if is_open and (before is None or generation != lease.manifest.generation):
+            statistics.publish(session.snapshot, before)
+        lease.collect()
+
+
+class Session:
+    def __init__(self, lease: Lease, snapshot: Snapshot, uploader: Uploader, pool: ThreadPoolExecutor) -> None:
+        self.lease = lease
+        self.snapshot = snapshot
+        self.uploader = uploader
+        self.pool = pool
+        self._indices = 0
+
+    def view(self, **changes: Any) -> Snapshot:
+        """The collection as it would be with these changes to the manifest, readable before any commit."""
+        self.uploader.drain()
+        return Snapshot(self.snapshot.files, replace(self.snapshot.manifest, **changes), self.snapshot)
+
+    def commit(self, **changes: Any) -> None:
+        def change(manifest: Manifest) -> Manifest:
+            return replace(manifest, **changes)
+
+        self.lease.commit(change)
+        self.snapshot = Snapshot(self.snapshot.files, self.lease.manifest, self.snapshot)
+
+    def builder(self) -> Builder:
+        snapshot = self.snapshot
+        return Builder(
+            self.uploader, snapshot.analyzer, snapshot.model if snapshot.settings.vectors else None, self.pool
+        )
+
+    def finish(self, builder: Builder, older: tuple[SegmentInfo, ...]) -> Draft:
+        draft = builder.finish()
+        if self.snapshot.settings.statistics == "open":
+            return statistics.choose_keywords(self.view(segments=(*older, draft.info)), draft, self.uploader)
+        return draft
+
+    def create_indices(self, topics: int) -> None:
+        if topics > self._indices:
+            self.lease.store.create([topic_index(topic) for topic in range(topics)])
+            self._indices = topics
+
+    def invert(
+        self, info: SegmentInfo, tokens: np.ndarray, lists: Lists, labels: np.ndarray, novel: np.ndarray, topics: int,
+        by_topic: bool = False,
+    ) -> SegmentInfo:  # fmt: skip
+        """Give a segment its lexicon and postings: in the sub-indices if it is large enough, or if `by_topic`."""
+        places = topics if by_topic or len(lists.data) > CENTRAL_LIMIT else 0
+        self.create_indices(places)
+        return replace(info, inverted=write_inverted(self.uploader, tokens, lists, labels, novel, places))
