@@ -1,0 +1,158 @@
+"""One search, from the query tree to hits."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from cluspr_es.documents import Hit, Results, Routing
+from cluspr_es.errors import UsageError
+from cluspr_es.index.fields import flatten
+from cluspr_es.index.snapshot import Snapshot
+from cluspr_es.search import ranking
+from cluspr_es.search.candidates import Candidate, open_candidates, resolve, verified
+from cluspr_es.search.matching import Match, combine
+from cluspr_es.search.plan import Plan
+from cluspr_es.search.postings import Postings, fetch, union
+from cluspr_es.search.query import Query
+from cluspr_es.search.rerank import DEPTH, rerank
+from cluspr_es.search.router import ROUTED_TOPICS, Route, route
+from cluspr_es.search.snippets import Snippets, Wanted
+from cluspr_es.search.spelling import suggest
+
+MODES = ("lexical", "semantic", "neural")
+ROUTINGS = ("exact", "abstracts")
+
+_AT_ONCE = 2000
+
+
+@dataclass(frozen=True, slots=True)
+class Options:
+    limit: int | None = 10
+    offset: int = 0
+    mode: str = "semantic"
+    all: bool = False
+    routing: str = "exact"
+    topics: int | None = None
+    suggest: bool = True
+
+    def __post_init__(self) -> None:
+        if self.mode not in MODES or self.routing not in ROUTINGS:
+            raise UsageError(f"The mode is one of {', '.join(MODES)}, and the routing one of {', '.join(ROUTINGS)}.")
+        if (self.limit or 0) < 0 or self.offset < 0 or (self.topics is not None and self.topics < 1):
+            raise UsageError("The limit and the offset cannot be negative, and a search needs at least one topic.")
+        if self.all and self.routing == "abstracts":
+            raise UsageError("--all cannot be combined with --routing abstracts, which loses matches.")
+
+
+def matches(snapshot: Snapshot, query: Query) -> np.ndarray:
+    """The number of every document that matches the query's own words."""
+    plan = Plan(snapshot, query, strict=True)
+    return resolve(snapshot, plan.match(fetch(snapshot, plan.needed), []))[0]
+
+
+def search(snapshot: Snapshot, query: Query, text: str, options: Options) -> Results:
+    """`text` is the query as the user wrote it."""
+    return _Search(snapshot, Plan(snapshot, query, strict=options.all), options).run(text)
+
+
+class _Search:
+    def __init__(self, snapshot: Snapshot, plan: Plan, options: Options) -> None:
+        self.snapshot = snapshot
+        self.plan = plan
+        self.options = options
+        self.mode = "lexical" if options.all or not plan.words else options.mode
+        self.route = Route([], {})
+        if plan.words and snapshot.topics and (self.mode != "lexical" or options.routing == "abstracts"):
+            self.route = route(snapshot, plan.words, options.topics or ROUTED_TOPICS, self.mode != "lexical")
+        self.pruned = options.routing == "abstracts" and bool(plan.words)
+        self.added = dict(zip(self.route.related, snapshot.analyzer.stems(list(self.route.related)), strict=True))
+        if self.pruned:
+            self._prune()
+        self.fetched = fetch(snapshot, [*plan.needed, *self.added.values()])
+        self.related: list[ranking.Weighted] = [
+            (self.fetched[term], self.route.related[word]) for word, term in self.added.items()
+        ]
+        self.terms = plan.weighted(self.fetched) + self.related
+
+    def _prune(self) -> None:
+        """The paper's search: only words in the chosen topics count. Filters and negations still bind."""
+        plan, terms = self.plan, [*self.plan.weights, *self.added.values()]
+        topic_of = dict(zip(terms, self.snapshot.lookup(terms).topics.tolist(), strict=True))
+        self.added = {word: term for word, term in self.added.items() if topic_of[term] in self.route.topics}
+        for term in [term for term in plan.weights if topic_of[term] not in self.route.topics]:
+            del plan.weights[term]
+            if plan.plain:
+                plan.needed.discard(term)
+
+    def run(self, text: str) -> Results:
+        snapshot, options = self.snapshot, self.options
+        total = None
+        if options.all:
+            docs, parts = resolve(snapshot, self._match())
+            hits, total = self._page_of_all(docs, parts), len(docs)
+        else:
+            end = options.offset + (options.limit or 0)
+            candidates = self._best(max(end, DEPTH[self.mode])) if options.limit else []
+            if self.mode != "lexical":
+                candidates = rerank(snapshot, self.mode, text, self.terms, candidates)
+            hits = list(self._hits(candidates[options.offset : end], self._snippets()))
+        searched = sorted(set().union(*(postings.topics for postings in self.fetched.values())))
+        routing = Routing(searched, len(snapshot.topics), self.route.topics)
+        unknown = [
+            w for w, term in self.plan.words.items() if term in self.fetched and not len(self.fetched[term].docs)
+        ]
+        suggestion = suggest(snapshot, text, unknown) if unknown and options.suggest else None
+        words = [*self.plan.words, *self.plan.expansions]
+        return Results(text, hits, routing, words, list(self.added), total, suggestion=suggestion)
+
+    def _match(self) -> Match:
+        match = self.plan.match(self.fetched, [postings for postings, _ in self.related])
+        if not self.pruned:
+            return match
+        reached = Match.exactly(union(self.snapshot, [postings.docs for postings, _ in self.terms]))
+        return combine(self.snapshot, [reached, match], [], 0, [])
+
+    def _best(self, k: int) -> list[Candidate]:
+        snapshot, parts = self.snapshot, {}
+        if self.plan.plain:
+            docs, scores = ranking.best(snapshot, self.terms, k)
+        else:
+            match = self._match()
+            docs, scores = match.maybe, ranking.score(snapshot, self.terms, match.maybe)
+            if match.check:
+                docs, scores, parts = verified(snapshot, match, scores, k)
+        return open_candidates(snapshot, *ranking.leaders(snapshot, docs, scores, k), self.terms, parts)[:k]
+
+    def _page_of_all(self, docs: np.ndarray, parts: dict[int, int]) -> list[Hit]:
+        snapshot, limit, offset = self.snapshot, self.options.limit, self.options.offset
+        if limit == 0:
+            return []
+        scores, snippets = ranking.score(snapshot, self.terms, docs), self._snippets()
+        if limit is not None:
+            docs, scores = ranking.leaders(snapshot, docs, scores, offset + limit)
+        hits: list[Hit] = []
+        for at in range(0, len(docs), _AT_ONCE):
+            some = slice(at, at + _AT_ONCE)
+            hits += self._hits(open_candidates(snapshot, docs[some], scores[some], self.terms, parts), snippets)
+        return sorted(hits, key=lambda hit: (-hit.score, hit.id))[offset:][:limit]
+
+    def _snippets(self) -> Snippets:
+        def wanted(postings: Postings, weight: float, related: bool) -> Wanted:
+            return Wanted(postings.idf * weight, related)
+
+        terms = {postings.term: wanted(postings, weight, True) for postings, weight in self.related}
+        typed = self.added | self.plan.words
+        for postings, weight in self.terms[: len(self.terms) - len(self.related)]:
+            expansion = self.plan.expansions.get(postings.term)
+            terms |= dict.fromkeys(
+                [postings.term] if expansion is None else expansion.values(), wanted(postings, weight, False)
+            )
+        return Snippets(self.snapshot.analyzer, terms, typed)
+
+    def _hits(self, candidates: list[Candidate], snippets: Snippets) -> Iterator[Hit]:
+        for candidate in candidates:
+            head = candidate.head
+            text = candidate.text or head.title or " · ".join(value for _, value in flatten(head.fields))
+            snippet, highlights = snippets.cut(text)
+            yield Hit(head.id, candidate.score, head.title, snippet, head.fields, highlights)

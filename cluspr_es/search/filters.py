@@ -1,0 +1,126 @@
+"""Filters on fields: ranges of numbers, dates and text, and whole values."""
+
+import difflib
+import re
+from calendar import monthrange
+from collections.abc import Callable
+from datetime import UTC, datetime
+
+import numpy as np
+
+from cluspr_es.errors import QueryError
+from cluspr_es.index.fields import COLUMN, Kind, classify
+from cluspr_es.index.snapshot import Snapshot
+from cluspr_es.search.matching import Match, Opened
+from cluspr_es.search.postings import NONE
+from cluspr_es.search.query import Range
+from cluspr_es.text.analysis import fold
+
+BUILT_IN = ("id", "title", "text")
+ADDRESS = re.compile(r"(?<![\w.!#$%&*+/=?^`{|}~-])\w[\w.!#$%&'*+/=?^`{|}~-]{0,127}@[\w-]+(?:\.[\w-]+)*")
+
+_DAY = 86_400
+
+
+def resolve(snapshot: Snapshot, name: str) -> str:
+    """A field's name as stored, whatever its letter case in the query."""
+    known = {*BUILT_IN, *snapshot.fields}
+    if name in known or name == "_id":
+        return "id" if name == "_id" else name
+    if alike := sorted(field for field in known if field.casefold() == name.casefold()):
+        return alike[0]
+    shown = sorted(known if len(known) <= 50 else difflib.get_close_matches(name, known, 50, 0))
+    raise QueryError(f"Unknown field {name!r}. Known fields: {', '.join(shown)}. To search for it as text, quote it.")
+
+
+def column(snapshot: Snapshot, name: str) -> np.ndarray:
+    """A row for each value that a live document has in the field, in order of document."""
+    pieces = [np.empty(0, COLUMN)]
+    for base, segment in snapshot:
+        rows = segment.column(name)
+        rows = rows[segment.alive[rows["number"]]] if segment.info.deleted else rows.copy()
+        rows["number"] += base
+        pieces.append(rows)
+    return pieces[1] if len(pieces) == 2 else np.concatenate(pieces)
+
+
+def distinct(numbers: np.ndarray) -> np.ndarray:
+    return numbers[np.diff(numbers, prepend=-1) > 0]
+
+
+def holders(snapshot: Snapshot, name: str) -> np.ndarray:
+    """The live documents that may have a value in the field."""
+    return snapshot.live() if name in BUILT_IN else distinct(column(snapshot, name)["number"])
+
+
+def by_values(snapshot: Snapshot, name: str, maybe: np.ndarray, test: Callable[[str], bool]) -> Match:
+    """Those of `maybe` in which one of the field's whole values passes a test."""
+
+    def check(doc: Opened) -> bool:
+        text = [snapshot.read(np.array([doc.number]))[0].text] if name == "text" else []
+        return any(map(test, filter(None, text + doc.values(name))))
+
+    return Match(maybe, NONE, check)
+
+
+def period(text: str) -> tuple[float, float] | None:
+    """The first and last instants of a year, month, day or moment."""
+    if found := re.fullmatch(r"([1-9][0-9]{3})(?:-(0[1-9]|1[0-2]))?", text):
+        year, month = int(found[1]), int(found[2] or 12)
+        end = datetime(year, month, 1, tzinfo=UTC).timestamp() + monthrange(year, month)[1] * _DAY
+        return datetime(year, int(found[2] or 1), 1, tzinfo=UTC).timestamp(), float(np.nextafter(end, -np.inf))
+    kind, start = classify(text)
+    if kind != Kind.DATE:
+        return None
+    return start, float(np.nextafter(start + _DAY, -np.inf)) if len(text.strip()) == 10 else start
+
+
+def _number(text: str) -> tuple[float, float] | None:
+    kind, value = classify(text)
+    return (value, value) if kind == Kind.NUMBER else None
+
+
+def typed_range(rows: np.ndarray, query: Range) -> tuple[np.ndarray, list[Kind]]:
+    """The documents with a number or a date in the range, and the kinds of value that its ends can be read as."""
+    chosen, kinds, values = np.zeros(len(rows), bool), [], rows["value"]
+    for kind, read in ((Kind.NUMBER, _number), (Kind.DATE, period)):
+        low = (-np.inf, -np.inf) if query.low is None else read(query.low)
+        high = (np.inf, np.inf) if query.high is None else read(query.high)
+        if low and high:
+            above = values >= low[0] if query.include_low else values > low[1]
+            below = values <= high[1] if query.include_high else values < high[0]
+            chosen |= (rows["kind"] == kind) & above & below
+            kinds.append(kind)
+    return distinct(rows["number"][chosen]), kinds
+
+
+def refuse_unclear_dates(rows: np.ndarray, name: str) -> None:
+    if (rows["kind"] == Kind.UNCLEAR_DATE).any():
+        raise QueryError(
+            f"The field {name!r} has dates like 01/02/2024, which can be read day first or month first. "
+            "Index them as 2024-02-01 to filter by date."
+        )
+
+
+def in_range(snapshot: Snapshot, name: str, query: Range) -> Match:
+    rows = column(snapshot, name)
+    if query.low is None and query.high is None and name not in BUILT_IN:
+        return Match.exactly(distinct(rows["number"]))
+    docs, kinds = typed_range(rows, query)
+    present = {Kind(kind) for kind in np.flatnonzero(np.bincount(rows["kind"])).tolist()}
+    if Kind.DATE in kinds and (Kind.NUMBER not in kinds or Kind.NUMBER not in present):
+        refuse_unclear_dates(rows, name)
+    if name not in BUILT_IN and (not present or present & set(kinds)):
+        return Match.exactly(docs)
+    if name not in BUILT_IN and (kinds or Kind.TEXT not in present):
+        holds = " and ".join(
+            sorted(kind.name.lower().replace("_", " ") + "s" * (kind != Kind.TEXT) for kind in present)
+        )
+        raise QueryError(f"The field {name!r} holds {holds}, and the range does not. Write dates as 2024-12-31.")
+    return by_values(snapshot, name, holders(snapshot, name), lambda value: _between(fold(value), query))
+
+
+def _between(value: str, query: Range) -> bool:
+    low, high = (None if end is None else fold(end) for end in (query.low, query.high))
+    above = low is None or value > low or (query.include_low and value == low)
+    return above and (high is None or value < high or (query.include_high and value == high))

@@ -1,0 +1,269 @@
+"""A query tree made ready for one snapshot: the terms that it needs and scores, and how to match it."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from cluspr_es.errors import QueryError
+from cluspr_es.index.fields import Kind, classify, is_worded
+from cluspr_es.index.snapshot import Snapshot
+from cluspr_es.search import filters
+from cluspr_es.search.matching import Match, combine, occurs
+from cluspr_es.search.postings import NONE, Postings, blend, intersection, union
+from cluspr_es.search.query import (
+    MAX_DEPTH,
+    MAX_EXPANSION,
+    MAX_TERMS,
+    Bool,
+    Exact,
+    Fuzzy,
+    Prefix,
+    Query,
+    Range,
+    Text,
+    Value,
+    Words,
+)
+from cluspr_es.search.ranking import Weighted
+from cluspr_es.search.spelling import near, usual_distance
+from cluspr_es.search.syntax import check_text
+from cluspr_es.text.analysis import pairs, words
+
+Fetched = Mapping[str, Postings]
+Binder = Callable[[Fetched], Match]
+
+_UNSPACED_WORD = 4  # characters; a longer run without spaces is taken for a sentence, when ranking
+
+
+class Plan:
+    def __init__(self, snapshot: Snapshot, query: Query, strict: bool = False) -> None:
+        """`strict` is for listing every match, where a long Chinese or Japanese word must not become its pieces."""
+        self.needed: set[str] = set()
+        self.weights: Counter[str] = Counter()  # the terms that score
+        self.words: dict[str, str] = {}  # those terms' words as typed, each with its term
+        self.expansions: dict[str, dict[str, str]] = {}  # for each prefix or fuzzy word, its words and their terms
+        self._snapshot = snapshot
+        self._analyzer = snapshot.analyzer
+        self._strict = strict
+        self._keywords_only = snapshot.settings.preset == "paper"
+        self._size = 0
+        self._has_content = self._any_content(query, 0)
+        query = self._loosened(query) if isinstance(query, Bool) else query
+        self._root = query if isinstance(query, Bool) else Bool(should=(query,), minimum=1)
+        self._clauses = self._compile_clauses(self._root, True, False)
+        root = self._root
+        bare = [c for c in root.should if isinstance(c, Words | Text) and c.field is None and self._is_bare(c)]
+        # Related words may bring in documents only as further alternatives to plain words.
+        self.open_ended = bool(bare) and len(bare) == len(root.should) and root.minimum == 1
+        self.plain = self.open_ended and not (root.must or root.must_not or root.filter)
+
+    def _is_bare(self, clause: Words | Text) -> bool:
+        return isinstance(clause, Words) or (clause.stemmed and len(words(clause.text)) <= 1)
+
+    def weighted(self, fetched: Fetched) -> list[Weighted]:
+        terms: list[Weighted] = [(fetched[term], weight) for term, weight in self.weights.items()]
+        for name, found in self.expansions.items():
+            terms.append((blend(self._snapshot, name, [fetched[term] for term in set(found.values())]), 1))
+        return terms
+
+    def match(self, fetched: Fetched, related: list[Postings]) -> Match:
+        wider = [Match.exactly(postings.docs) for postings in related] if self.open_ended else []
+        return self._combine(self._root, self._clauses, fetched, wider)
+
+    def _any_content(self, query: Query, depth: int) -> bool:
+        if depth > 4 * MAX_DEPTH:
+            raise QueryError(f"The query is nested more than {MAX_DEPTH} deep.")
+        if isinstance(query, Bool):
+            for clause in (*query.must_not, *query.filter):
+                self._any_content(clause, depth + 1)
+            found = [self._any_content(clause, depth + 1) for clause in (*query.must, *query.should)]
+            return any(found)
+        if isinstance(query, Words | Text):
+            check_text(query.text)
+            found_words = words(query.text)
+            return not (self._analyzer.stop_words.issuperset(found_words) and self._is_bare(query))
+        return isinstance(query, Prefix | Fuzzy)
+
+    def _loosened(self, query: Bool) -> Bool:
+        """Plain words typed in a row become one `Words`, as do long runs of an unspaced script."""
+        if not query.loose:
+            return query
+        loose = [c for c in query.should if isinstance(c, Text) and (self._is_bare(c) or self._is_sentence(c))]
+        others = [clause for clause in query.should if clause not in loose]
+        return replace(query, should=(Words(" ".join(c.text for c in loose)), *others)) if loose else query
+
+    def _is_sentence(self, clause: Text) -> bool:
+        return not self._strict and bool(pairs(clause.text)) and len(words(clause.text)) > _UNSPACED_WORD
+
+    def _compile_clauses(self, query: Bool, scored: bool, negated: bool) -> tuple[list[Binder], ...]:
+        return (
+            [self._compile(clause, scored, negated) for clause in query.must]
+            + [self._compile(clause, False, negated) for clause in query.filter],
+            [self._compile(clause, scored, negated) for clause in query.should],
+            [self._compile(clause, False, True) for clause in query.must_not],
+        )
+
+    def _combine(self, query: Bool, clauses: tuple[list[Binder], ...], fetched: Fetched, wider: list[Match]) -> Match:
+        must, should, must_not = ([bind(fetched) for bind in binders] for binders in clauses)
+        return combine(self._snapshot, must, should + wider, query.minimum, must_not)
+
+    def _compile(self, query: Query, scored: bool, negated: bool) -> Binder:
+        self._count(1)
+        if isinstance(query, Bool):
+            group = self._loosened(query)
+            clauses = self._compile_clauses(group, scored, negated)
+            return lambda fetched: self._combine(group, clauses, fetched, [])
+        name = None if query.field is None else filters.resolve(self._snapshot, query.field)
+        if isinstance(query, Range):
+            return lambda _: filters.in_range(self._snapshot, name or "", query)
+        if isinstance(query, Exact):
+            return self._exact(name or "", query)
+        if isinstance(query, Value):
+            return self._value(name or "", query)
+        found = words(query.text)
+        self._count(len(found))
+        if not found:
+            if negated:
+                raise QueryError(f"There is no word to exclude in {query.text!r}.")
+            return lambda _: Match.exactly(NONE)
+        if isinstance(query, Words):
+            return self._any_word(query.text, found, name, scored)
+        if isinstance(query, Text):
+            return self._side_by_side(query.text, found, name, query.stemmed, scored)
+        return self._expanded(query, found, name, scored)
+
+    def _count(self, more: int) -> None:
+        self._size += more
+        if self._size > 2 * MAX_TERMS:
+            raise QueryError(f"The query has more than {MAX_TERMS:,} words.")
+
+    def _use(self, found: list[str], scored: bool) -> list[str]:
+        terms = self._analyzer.stems(found)
+        self.needed.update(terms)
+        if scored:
+            self.weights.update(terms)
+            self.words.update(zip(found, terms, strict=True))
+        return terms
+
+    def _any_word(self, text: str, found: list[str], name: str | None, scored: bool) -> Binder:
+        found, stop = found + pairs(text), self._analyzer.stop_words
+        if self._has_content if scored else not stop.issuperset(found):
+            shouted = set() if text.isupper() else {w.lower() for w in text.split() if len(w) > 1 and w.isupper()}
+            found = [word for word in found if word not in stop or word in shouted]  # IT and WHO are not stop words
+        terms = set(self._use(found, scored))
+
+        def bind(fetched: Fetched) -> Match:
+            docs = union(self._snapshot, [fetched[term].docs for term in terms])
+            if name is None:
+                return Match.exactly(docs)
+            parts = [union(self._snapshot, [fetched[term].parts for term in terms])]
+            return self._checked(lambda seen: not terms.isdisjoint(self._analyzer.stems(seen)), name, [docs], parts)
+
+        return bind
+
+    def _side_by_side(self, text: str, found: list[str], name: str | None, stemmed: bool, scored: bool) -> Binder:
+        terms = self._use(found, scored)
+        if scored:
+            self._use(pairs(text), scored)
+        if len(found) == 1 and stemmed and name is None:
+            return lambda fetched: Match.exactly(fetched[terms[0]].docs)
+        needle = f" {' '.join(terms if stemmed else found)} "
+
+        def test(seen: list[str]) -> bool:
+            return needle in f" {' '.join(self._analyzer.stems(seen) if stemmed else seen)} "
+
+        return lambda fetched: self._checked(test, name, *_lists([fetched[term] for term in terms]))
+
+    def _expanded(self, query: Prefix | Fuzzy, found: list[str], name: str | None, scored: bool) -> Binder:
+        *before, last = found
+        if isinstance(query, Prefix):
+            label, choices, needle = f"{last}*", self._snapshot.words(last), " " + " ".join(found)
+        else:
+            if before or (query.distance or 0) > 2:
+                raise QueryError(f"~ takes one word, and a distance of at most 2: {query.text}~")
+            distance = usual_distance(last) if query.distance is None else query.distance
+            label, choices, needle = f"{last}~{distance}", list(near(last, self._snapshot.words(), distance)), ""
+        if len(self.needed) + len(choices) > MAX_EXPANSION + MAX_TERMS or len(choices) > MAX_EXPANSION:
+            raise QueryError(f"{label} takes the query past {MAX_EXPANSION:,} different words. Give more letters.")
+        leading, terms, allowed = self._use(before, scored), self._use(choices, False), set(choices)
+        if scored:
+            self.expansions[label] = dict(zip(choices, terms, strict=True))
+
+        def test(seen: list[str]) -> bool:
+            return needle in " " + " ".join(seen) if needle else not allowed.isdisjoint(seen)
+
+        def bind(fetched: Fetched) -> Match:
+            either = blend(self._snapshot, label, [fetched[term] for term in set(terms)])
+            return self._checked(test, name, *_lists([*(fetched[term] for term in leading), either]))
+
+        return bind
+
+    def _checked(
+        self, test: Callable[[list[str]], bool], name: str | None, docs: list[np.ndarray], parts: list[np.ndarray]
+    ) -> Match:
+        return Match(self._narrow(name, docs), NONE, occurs(test, name, [] if self._keywords_only else parts))
+
+    def _narrow(self, name: str | None, docs: list[np.ndarray]) -> np.ndarray:
+        """The documents that can match, given the lists of the words that a match has."""
+        sets = [] if self._keywords_only or name == "id" else docs
+        if name is not None and name not in filters.BUILT_IN:
+            sets = [*sets, filters.holders(self._snapshot, name)]
+        return intersection(sets) if sets else self._snapshot.live()
+
+    def _exact(self, name: str, query: Exact) -> Binder:
+        snapshot, values = self._snapshot, set(query.values)
+        if name == "id" and not query.prefix:
+            numbers = snapshot.find(list(values))
+            return lambda _: Match.exactly(np.sort(numbers[numbers >= 0]))
+        whole = [words(value)[: -1 if query.prefix else None] if is_worded(value) else [] for value in values]
+        groups = [self._use(found, False) for found in whole]
+        test = (lambda value: value.startswith(query.values)) if query.prefix else values.__contains__
+
+        def bind(fetched: Fetched) -> Match:
+            if (
+                query.prefix
+                and name not in filters.BUILT_IN
+                and (filters.column(snapshot, name)["kind"] == Kind.DATE).any()
+            ):
+                return filters.by_values(snapshot, name, self._narrow(name, []), test)  # timestamps have no words
+            sets = [intersection([fetched[term].docs for term in terms]) for terms in groups if terms]
+            docs = [union(snapshot, sets)] if len(sets) == len(groups) else []
+            return filters.by_values(snapshot, name, self._narrow(name, docs), test)
+
+        return bind
+
+    def _value(self, name: str, query: Value) -> Binder:
+        snapshot, value, found = self._snapshot, query.value, words(query.value)
+        if name == "id" or not found:
+            return self._exact(name, Exact(name, (value,)))
+        self._count(len(found))
+        if name in filters.BUILT_IN and not filters.ADDRESS.fullmatch(value):
+            return self._side_by_side(value, found, name, not query.quoted, False)
+        terms, needle = self._use(found, False), f" {' '.join(found)} "
+
+        def bind(fetched: Fetched) -> Match:
+            maybe = self._narrow(name, [fetched[term].docs for term in terms])
+            if filters.ADDRESS.fullmatch(value):
+                address = value.casefold()
+                return filters.by_values(
+                    snapshot, name, maybe, lambda v: address in filters.ADDRESS.findall(v.casefold())
+                )
+            rows = filters.column(snapshot, name)
+            equal, kinds = filters.typed_range(rows, Range(name, value, value))
+            if kinds == [Kind.DATE]:
+                filters.refuse_unclear_dates(rows, name)
+            typed = (Kind.NUMBER, Kind.DATE) if kinds else ()
+
+            def test(text: str) -> bool:
+                return needle in f" {' '.join(words(text))} " and classify(text)[0] not in typed and is_worded(text)
+
+            worded = filters.by_values(snapshot, name, maybe, test)
+            return combine(snapshot, [], [Match.exactly(equal), worded], 1, []) if len(equal) else worded
+
+        return bind
+
+
+def _lists(postings: list[Postings]) -> tuple[list[np.ndarray], list[np.ndarray]]:
+    return [each.docs for each in postings], [each.parts for each in postings]

@@ -1,0 +1,125 @@
+"""A term's live postings across all segments, with its BM25 score in each document."""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from cluspr_es.index.codec import unpack
+from cluspr_es.index.segment import Segment
+from cluspr_es.index.snapshot import Snapshot
+
+K1, B = 1.2, 0.75
+NONE = np.empty(0, np.int32)
+
+
+class Postings(NamedTuple):
+    term: str
+    docs: np.ndarray  # rising
+    scores: np.ndarray  # float32
+    peak: float
+    idf: float
+    parts: np.ndarray  # those that have the term; the same as `docs` unless some are long
+    topics: frozenset[int]
+
+
+def idf(documents: int, df: int) -> float:
+    return math.log(1 + (documents - df + 0.5) / (df + 0.5))
+
+
+def fetch(snapshot: Snapshot, terms: Iterable[str]) -> dict[str, Postings]:
+    """Lists that are not cached come in one request, from their own topics only."""
+    cache, generation = snapshot.files.lists, snapshot.manifest.generation
+    found = {term: cache.get((generation, term)) for term in terms}
+    if missing := [term for term, postings in found.items() if postings is None]:
+        for postings in _load(snapshot, missing):
+            size = 8 * len(postings.docs) + (0 if postings.parts is postings.docs else 4 * len(postings.parts)) + 500
+            found[postings.term] = cache.put((generation, postings.term), postings, size)
+    return found  # type: ignore[return-value]
+
+
+def _load(snapshot: Snapshot, terms: list[str]) -> list[Postings]:
+    mean, tokens = snapshot.mean_length, snapshot.tokens(terms)
+    spans, places = [], []
+    for base, segment in snapshot:
+        found, rows = segment.lexicon.find(tokens)
+        for at, (_, topic, _, offset, size, packed) in zip(found.tolist(), rows.tolist(), strict=True):
+            spans.append(segment.list_span(topic, offset, size))
+            places.append((at, base, segment, topic, packed))
+    pieces: list[list[tuple[np.ndarray, ...]]] = [[] for _ in terms]
+    topics: list[set[int]] = [set() for _ in terms]
+    for (at, base, segment, topic, packed), data in zip(places, snapshot.files.read(spans), strict=True):
+        pieces[at].append(_live(segment, base, *unpack(data, packed)))
+        topics[at].add(topic)
+    return [_scored(snapshot, mean, *each) for each in zip(terms, pieces, topics, strict=True)]
+
+
+def _live(segment: Segment, base: int, parts: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Documents, frequencies, lengths and parts."""
+    docs = segment.owners.take(parts) if segment.has_long_documents else parts
+    if segment.info.deleted:
+        keep = segment.alive.take(docs)
+        docs, parts, counts = docs[keep], parts[keep], counts[keep]
+    if segment.has_long_documents:
+        starts = np.flatnonzero(np.diff(docs, prepend=-1))
+        docs, counts = docs[starts], np.add.reduceat(counts, starts)
+    lengths = segment.lengths.take(docs)
+    placed = docs + base if base else docs
+    return placed, counts, lengths, parts + base if segment.has_long_documents else placed
+
+
+def _scored(
+    snapshot: Snapshot, mean: float, term: str, pieces: list[tuple[np.ndarray, ...]], topics: set[int]
+) -> Postings:
+    columns = list(zip(*pieces, strict=True)) or [(NONE,)] * 4
+    docs, counts, lengths = (np.concatenate(column) if len(column) > 1 else column[0] for column in columns[:3])
+    weight = idf(snapshot.documents, len(docs))
+    frequency, scores = counts.astype(np.float32), lengths.astype(np.float32)
+    scores *= np.float32(K1 * B / mean)
+    scores += np.float32(K1 * (1 - B))
+    scores += frequency
+    np.divide(frequency, scores, out=scores)
+    scores *= np.float32(weight)
+    parts = np.concatenate(columns[3]) if snapshot.has_long_documents else docs
+    return Postings(term, docs, scores, float(scores.max(initial=0)), weight, parts, frozenset(topics))
+
+
+def blend(snapshot: Snapshot, name: str, lists: Sequence[Postings]) -> Postings:
+    """Several terms scored as one, so that a rare spelling does not outrank the usual one."""
+    docs = np.concatenate([NONE, *(postings.docs for postings in lists)])
+    shares = np.concatenate([np.empty(0, np.float32), *(p.scores / np.float32(p.idf) for p in lists)])
+    best = np.zeros(snapshot.size, np.float32)
+    np.maximum.at(best, docs, shares)
+    docs = np.flatnonzero(best).astype(np.int32)
+    weight = idf(snapshot.documents, len(docs))
+    scores = best[docs] * np.float32(weight)
+    parts = union(snapshot, [postings.parts for postings in lists]) if snapshot.has_long_documents else docs
+    topics = frozenset().union(*(postings.topics for postings in lists))
+    return Postings(name, docs, scores, float(scores.max(initial=0)), weight, parts, topics)
+
+
+def union(snapshot: Snapshot, sets: Sequence[np.ndarray], minimum: int = 1) -> np.ndarray:
+    """The numbers in at least `minimum` of these sorted sets."""
+    if len(sets) == minimum == 1:
+        return sets[0]
+    counts = np.zeros(snapshot.size, bool if minimum == 1 else np.int32)
+    for numbers in sets:
+        counts[numbers] = True if minimum == 1 else counts[numbers] + 1
+    return np.flatnonzero(counts if minimum == 1 else counts >= minimum).astype(np.int32)
+
+
+def contains(known: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """For each of `wanted`, whether the sorted set `known` has it."""
+    if not len(known):
+        return np.zeros(len(wanted), bool)
+    if len(wanted) * 16 > len(known) > 4096:
+        return np.isin(wanted, known, kind="table")
+    return known.take(known.searchsorted(wanted.astype(known.dtype, copy=False)), mode="clip") == wanted
+
+
+def intersection(sets: Sequence[np.ndarray]) -> np.ndarray:
+    common, *others = sorted(sets, key=len)
+    for other in others:
+        common = common[contains(other, common)]
+    return common
