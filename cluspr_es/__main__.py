@@ -1,0 +1,3 @@
+from cluspr_es.cli import main
+
+main()

@@ -1,0 +1,96 @@
+"""The options that every command takes, and the one place where errors become exit codes."""
+
+from __future__ import annotations
+
+import errno
+import functools
+import inspect
+import os
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Option
+
+from cluspr_es.cli.output import say, show_json
+from cluspr_es.errors import ClusprError, StoreError, UsageError
+
+if TYPE_CHECKING:
+    from cluspr_es.collection import Collection
+    from cluspr_es.place import Place
+
+SOME_SKIPPED = 3
+
+app = typer.Typer(
+    help="Ranked, semantic search over documents kept encrypted in a store that you do not trust.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,  # they would print local variables
+)
+
+
+@dataclass
+class Target:
+    collection: Annotated[str, Option(envvar="CLUSPR_COLLECTION", help="The collection's name.")] = "cluspr"
+    store: Annotated[str | None, Option(envvar="CLUSPR_STORE", help="A server's URL, or an SQLite file.")] = None
+    home: Annotated[Path | None, Option(envvar="CLUSPR_HOME", help="The folder for keys, cache and store.")] = None
+    ca_cert: Annotated[Path | None, Option(envvar="CLUSPR_CA_CERT", help="The server's private CA.")] = None
+    accept_rollback: Annotated[bool, Option("--accept-rollback", help="Accept a store restored on purpose.")] = False
+    json: Annotated[bool, Option("--json", help="Print JSON.")] = False
+
+    def place(self, shards: int = 1) -> Place:
+        from cluspr_es.place import Place
+
+        return Place(self.collection, self.home, self.store, self.ca_cert, shards=shards)
+
+    def open(self, **options: Any) -> Collection:
+        from cluspr_es.collection import Collection
+
+        rollback = self.accept_rollback
+        return Collection.open(
+            self.collection, self.home, self.store, ca_cert=self.ca_cert, accept_rollback=rollback, **options
+        )
+
+    def report(self, value: Any, for_people: Callable[[], object]) -> None:
+        if self.json:
+            show_json(value)
+        else:
+            for_people()
+
+
+def command(group: typer.Typer = app, name: str | None = None, **settings: Any) -> Callable[[Callable[..., None]], Any]:
+    """Register a function whose first parameter, a `Target`, stands for the common options."""
+    common = inspect.signature(Target, eval_str=True).parameters
+
+    def register(function: Callable[..., None]) -> Any:
+        @functools.wraps(function)
+        def run(**values: Any) -> None:
+            try:
+                function(Target(**{option: values.pop(option) for option in common}), **values)
+                sys.stdout.flush()
+            except BrokenPipeError:
+                os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+                raise typer.Exit(141) from None
+            except (ClusprError, OSError) as error:
+                failure = error if isinstance(error, ClusprError) else _from_system(error)
+                say(f"Error: {failure}")
+                raise typer.Exit(failure.exit_code) from None
+
+        own = list(inspect.signature(function, eval_str=True).parameters.values())[1:]
+        parameters = [*own, *common.values()]
+        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        return group.command(name, **settings)(run)
+
+    return register
+
+
+def _from_system(error: OSError) -> ClusprError:
+    where = f"{error.filename}: " if error.filename else ""
+    if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return StoreError(f"{where}{error.strerror}. Free disk space, then run this again.")
+    return UsageError(f"{where}{error.strerror or error}.")

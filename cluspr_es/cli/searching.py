@@ -1,0 +1,117 @@
+"""`search`, `get` and `export`."""
+
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+from typer import Argument, Option
+
+from cluspr_es.cli.common import Target, command
+from cluspr_es.cli.output import counted, one_line, say, show, show_hits, show_json
+from cluspr_es.documents import Results
+from cluspr_es.errors import UsageError
+
+
+class _Line(msgspec.Struct):
+    text: str
+    id: str | int | None = msgspec.field(default=None, name="_id")
+
+
+@command(context_settings={"ignore_unknown_options": True})  # a query may start with a minus
+def search(
+    target: Target,
+    query: Annotated[list[str] | None, Argument(help="Words, phrases and filters.")] = None,
+    limit: Annotated[int | None, Option(help="How many hits (10).")] = None,
+    offset: Annotated[int, Option(help="How many hits to pass over.")] = 0,
+    mode: Annotated[str, Option(help="lexical, semantic or neural.")] = "semantic",
+    explain: Annotated[bool, Option("--explain", help="Show topics, added words and pages read.")] = False,
+    all: Annotated[bool, Option("--all", help="Every match of the query's own words, and their total.")] = False,
+    queries: Annotated[Path | None, Option(help='JSON Lines of {"_id", "text"}, taken as plain words.')] = None,
+    routing: Annotated[str | None, Option(help="exact, or abstracts for the paper's lossy pruning.")] = None,
+    topics: Annotated[int | None, Option(help="How many topics the abstracts choose.")] = None,
+) -> None:
+    """Search the collection."""
+    if unknown := [word for word in query or () if word.startswith("--") and word[2:3].isalpha() and " " not in word]:
+        raise UsageError(f"No such option: {unknown[0]}. See `cluspr search --help`.")
+    if (query is None) == (queries is None):
+        raise UsageError("Give either a query or --queries.")
+    options: dict[str, Any] = {"offset": offset, "all": all, "routing": routing, "topics": topics}
+    lines = list(_read_queries(queries)) if queries else []
+    with target.open() as docs:
+        for line in lines:
+            show_json(_as_json(docs.search(line.text, limit, mode, plain=True, **options), line.id))
+        if query is None:
+            return
+        results = docs.search(_text(query), limit, mode, **options)
+        target.report(_as_json(results, None), lambda: _show(results, offset))
+        if explain:
+            (say if target.json else show)(_explanation(results, [topic.abstract for topic in docs.topics()]))
+
+
+def _text(words: list[str]) -> str:
+    text = " ".join(words)
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        raise UsageError("The query is not valid text in this terminal's encoding.") from None
+    return text
+
+
+def _read_queries(path: Path) -> Iterator[_Line]:
+    data = sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes()
+    for number, line in enumerate(data.removeprefix(b"\xef\xbb\xbf").splitlines(), 1):
+        try:
+            if line.strip():
+                yield msgspec.json.decode(line, type=_Line)
+        except (ValueError, RecursionError) as error:
+            raise UsageError(f"{path}, line {number}: {error}.") from None
+
+
+def _as_json(results: Results, query_id: str | int | None) -> dict[str, Any]:
+    return {"query_id": query_id} | {name: getattr(results, name) for name in Results.__slots__}
+
+
+def _show(results: Results, offset: int) -> None:
+    show_hits(results.hits, offset + 1)
+    if results.total is not None:
+        show(f"{counted(results.total, 'document')} in all.")
+    elif not results.hits:
+        show("No hits.")
+    if results.suggestion:
+        show(f"Did you mean: {one_line(results.suggestion)}")
+
+
+def _explanation(results: Results, abstracts: list[list[str]]) -> str:
+    routing = results.topics
+    chosen = sorted({*routing.searched, *routing.matched} & set(range(len(abstracts))))
+    lines = [f"\nWords: {' '.join(results.words)}", f"Words added: {' '.join(results.added) or 'none'}"]
+    lines.append(f"Topics searched: {len(routing.searched)} of {routing.total}")
+    for topic in chosen:
+        why = "abstract matched" if topic in routing.matched else "holds a word"
+        lines.append(
+            f"  {topic:>3}  {why}{'' if topic in routing.searched else ', not read'}: {' '.join(abstracts[topic])}"
+        )
+    skipped = " ".join(str(topic) for topic in range(routing.total) if topic not in routing.searched)
+    return "\n".join([*lines, f"Topics skipped: {skipped or 'none'}", f"Pages read: {results.pages_read}"])
+
+
+@command()
+def get(target: Target, id: Annotated[str, Argument(help="The document's id.")]) -> None:
+    """Print one document."""
+    with target.open() as docs:
+        document = docs.get(id)
+    header = [("id", document.id), ("title", document.title), *document.fields.items()]
+    lines = [one_line(f"{name}: {value}") for name, value in header if value != ""]
+    target.report(document, lambda: show("\n".join([*lines, "", document.text])))
+
+
+@command()
+def export(target: Target, query: Annotated[str | None, Option(help="Only the documents that match.")] = None) -> None:
+    """Print documents as JSON Lines that `index` takes back."""
+    from cluspr_es.sources import to_record
+
+    with target.open() as docs:
+        for document in docs.export(query):
+            show_json(to_record(document))

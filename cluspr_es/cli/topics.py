@@ -1,0 +1,63 @@
+"""`cluster` and `topics`."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from cluspr_es.cli.common import Target, command
+from cluspr_es.cli.output import counted, say, show, show_hits, show_table
+from cluspr_es.errors import UsageError
+from cluspr_es.reports import Topic
+
+
+def _list(target: Target, found: list[Topic]) -> None:
+    rows = [{"topic": topic.id, "tokens": topic.tokens, "abstract": " ".join(topic.abstract)} for topic in found]
+    brief = [{"id": topic.id, "tokens": topic.tokens, "abstract": topic.abstract} for topic in found]
+    target.report({"topics": brief}, lambda: show_table(rows) if rows else show("No topics yet."))
+
+
+@command()
+def cluster(
+    target: Target,
+    method: Annotated[str | None, Option(help="refined or s-cluspr. Remembered; at first, refined.")] = None,
+    max_topics: Annotated[int | None, Option(help="At most this many. Remembered; at first, 64.")] = None,
+    keyless: Annotated[bool, Option("--keyless", help="From open statistics, with no key: leave a proposal.")] = False,
+    adopt: Annotated[bool, Option("--adopt", help="Check the proposal and commit it.")] = False,
+) -> None:
+    """Cluster the collection again now."""
+    if keyless and adopt:
+        raise UsageError("--keyless proposes and --adopt commits; run them one after the other.")
+    if keyless:
+        from cluspr_es.topics.keyless import propose
+
+        sizes = [len(topic) for topic in propose(target.place().store, method, max_topics).topics]
+        summary = f"Proposed {counted(len(sizes), 'topic')}. Commit them on the edge with `cluspr cluster --adopt`."
+        target.report({"topics": [{"id": id, "tokens": size} for id, size in enumerate(sizes)]}, lambda: show(summary))
+        return
+    with target.open() as docs:
+        _list(target, docs.cluster(method, max_topics, adopt=adopt))
+
+
+@command()
+def topics(
+    target: Target,
+    number: Annotated[int | None, Argument(help="List this topic's words and documents.")] = None,
+    html: Annotated[Path | None, Option(help="Draw the topics on one page, which holds plaintext.")] = None,
+) -> None:
+    """Show each topic's size and abstract."""
+    with target.open() as docs:
+        if html:
+            from cluspr_es.home import write_private
+            from cluspr_es.topic_map import render
+
+            write_private(html, render(docs).encode())
+            say(f"Wrote {html}. It is not encrypted.")
+        if number is not None:
+            hits, topic = docs.typical(number), docs.topics()[number]
+            if not target.json:
+                show(f"Topic {number}, {counted(topic.tokens, 'token')}: {' '.join(topic.words)}\n")
+            target.report({"topics": [asdict(topic) | {"documents": hits}]}, lambda: show_hits(hits))
+        elif target.json or not html:
+            _list(target, docs.topics())

@@ -1,0 +1,90 @@
+"""`status`, `verify`, `compact` and `drop`."""
+
+import sys
+from dataclasses import asdict
+from typing import Annotated
+
+from typer import Option
+
+from cluspr_es.cli.common import Target, command
+from cluspr_es.cli.output import counted, one_line, show
+from cluspr_es.errors import IntegrityError, UsageError
+from cluspr_es.reports import Damage, Status
+
+_NAMED = 20
+
+
+def _show_status(status: Status) -> None:
+    values = asdict(status) | {"sources": ", ".join(status.sources), "skipped": len(status.skipped)}
+    for name, value in values.items():
+        show(one_line(f"{name.replace('_', ' '):<24}{'none' if value in (None, '') else value}"))
+    for entry in status.skipped:
+        show(one_line(f"  {entry.path}: {entry.reason}"))
+
+
+@command()
+def status(target: Target) -> None:
+    """Show the collection's size, settings, last clustering decision and skipped files."""
+    with target.open() as docs:
+        found = docs.status()
+    target.report(found, lambda: _show_status(found))
+
+
+def _show_damage(damage: list[Damage], verb: str) -> None:
+    for entry in damage:
+        show(f"{verb}: {entry.what}, {counted(entry.pages, 'page')} in the index {entry.index}.")
+        if entry.documents:
+            more = f" and {len(entry.documents) - _NAMED:,} more (see --json)" if len(entry.documents) > _NAMED else ""
+            fate = "Unreadable" if entry.lost else "Text intact, search affected"
+            show(one_line(f"  {fate}: {', '.join(entry.documents[:_NAMED])}{more}"))
+
+
+@command()
+def verify(
+    target: Target,
+    repair: Annotated[bool, Option("--repair", help="Rebuild what is damaged from the stored text.")] = False,
+    force: Annotated[bool, Option("--force", help="With --repair: give up documents whose text is lost.")] = False,
+) -> None:
+    """Open every page, and check the structures against each other."""
+    with target.open() as docs:
+        repaired = docs.repair(force) if repair else []
+        found = docs.verify()
+    if not target.json:
+        _show_damage(repaired, "Repaired")
+    sound = f"Sound: {counted(found.pages, 'page')}, {counted(found.documents, 'document')}."
+    target.report(
+        asdict(found) | {"repaired": repaired},
+        lambda: _show_damage(found.damage, "Damaged") if found.damage else show(sound),
+    )
+    if found.damage:
+        raise IntegrityError("The collection is damaged. Restore a backup, or run `cluspr verify --repair`.")
+
+
+@command()
+def compact(target: Target) -> None:
+    """Merge segments, and free the space of deleted documents."""
+    with target.open() as docs:
+        docs.compact()
+        found = docs.status()
+    summary = f"{counted(found.documents, 'document')} in {counted(found.segments, 'segment')}, {found.pages:,} pages."
+    target.report(found, lambda: show(summary))
+
+
+@command()
+def drop(
+    target: Target,
+    yes: Annotated[bool, Option("--yes", "-y", help="Do not ask.")] = False,
+    force: Annotated[bool, Option("--force", help="Also without the key, or with a damaged manifest.")] = False,
+) -> None:
+    """Delete the collection from its store. The key is kept."""
+    place = target.place()
+    if not yes:
+        print(
+            one_line(f"Delete {place.name!r} and all its documents from {place.location}? [y/N] "),
+            end="",
+            file=sys.stderr,
+        )
+        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+            raise UsageError("Nothing was dropped. Answer yes, or add --yes.")
+    place.drop(force)
+    target.report({"collection": place.name, "store": place.location, "dropped": True}, lambda: show("Dropped."))

@@ -1,0 +1,92 @@
+"""Reading a collection that others may be changing."""
+
+import threading
+from array import array
+from collections.abc import Callable, Iterator
+from typing import TypeVar
+
+import numpy as np
+
+from cluspr_es.documents import Document
+from cluspr_es.errors import IntegrityError, UsageError
+from cluspr_es.index.files import Files
+from cluspr_es.index.head import Head, State
+from cluspr_es.index.salvage import salvage
+from cluspr_es.index.snapshot import Snapshot
+
+T = TypeVar("T")
+
+_ATTEMPTS = 10
+
+
+class Reader:
+    def __init__(self, head: Head, state: State, cache_mb: int) -> None:
+        self._head = head
+        self._cache_mb = cache_mb
+        self._lock = threading.Lock()
+        self._current = state, Snapshot(Files(head.store, state.keys, cache_mb), state.manifest)
+
+    @property
+    def snapshot(self) -> Snapshot:
+        """The latest that this process has seen."""
+        return self._current[1]
+
+    def advance(self, state: State, loaded: Snapshot | None = None) -> Snapshot:
+        """Move on to a manifest, keeping what is already loaded of its segments."""
+        with self._lock:
+            old, snapshot = self._current
+            if (
+                state.manifest.sequence >= old.manifest.sequence
+                or state.keys.header.collection != old.keys.header.collection
+            ):
+                if state.keys is not old.keys:
+                    snapshot = Snapshot(Files(self._head.store, state.keys, self._cache_mb), state.manifest)
+                elif state.manifest.generation != old.manifest.generation:
+                    snapshot.files.lists.clear()
+                    snapshot = Snapshot(snapshot.files, state.manifest, loaded or snapshot)
+                self._current = state, snapshot
+            return snapshot
+
+    def _moved_from(self, snapshot: Snapshot) -> bool:
+        return self.advance(self._head.read()).manifest.generation != snapshot.manifest.generation
+
+    def read(self, action: Callable[[Snapshot], T]) -> T:
+        """Run an action on the current collection. The check that it is current rides on the action's first request."""
+        for attempt in range(_ATTEMPTS):
+            state, snapshot = self._current
+            meter = snapshot.files.meter
+            meter.asking, meter.pages = not attempt, 0
+            try:
+                result = action(snapshot)
+                asked = not meter.asking
+            except (IntegrityError, UsageError):  # a page, a field or an id may be missing only from an old manifest
+                if attempt == _ATTEMPTS - 1 or not self._moved_from(snapshot):
+                    raise
+                continue
+            finally:
+                meter.asking = False
+            if attempt or state.version == (meter.version if asked else self._head.store.get([], True)[1]):
+                break
+            if not self._moved_from(snapshot):
+                break
+        return result
+
+    def scan(self, select: Callable[[Snapshot], np.ndarray | None]) -> Iterator[Document]:
+        """Every selected document once, even if commits replace the files meanwhile. Damage raises only at the end."""
+        given = array("q")
+        while True:
+            snapshot, numbers = self.read(lambda snapshot: (snapshot, select(snapshot)))
+            skip, damaged = set(given), 0
+            for found in salvage(snapshot, numbers):
+                if isinstance(found, list):
+                    fresh = [document for document in found if hash(document.id) not in skip]
+                    given.extend([hash(document.id) for document in fresh])
+                    yield from fresh
+                elif self._moved_from(snapshot):
+                    break
+                else:
+                    damaged += found
+            else:
+                if damaged:
+                    raise IntegrityError(f"{damaged:,} damaged documents were left out. `cluspr verify` names them.")
+                return
