@@ -12,14 +12,14 @@ from cluspr_es.sources.model import MAX_BYTES, MB, Content, UnreadableError, che
 HEAD_BYTES = 4096
 
 
-def expanded(stream: IO[bytes], size: int) -> IO[bytes]:
+def expanded(stream: IO[bytes]) -> IO[bytes]:
     """`stream`, unpacked if it is gzip. It is measured first, so a bomb is refused before any of it is used."""
     if not head_of(stream).startswith(b"\x1f\x8b"):
         return stream
     unpacked = gzip.GzipFile(fileobj=stream)
     with suppress(EOFError, zlib.error, gzip.BadGzipFile):  # reported by the reader that gets that far
         while unpacked.read(MB):
-            check_expansion(size, unpacked.tell())
+            check_expansion(stream.tell(), unpacked.tell())
     stream.seek(0)
     return cast(IO[bytes], gzip.GzipFile(fileobj=stream))
 

@@ -75,7 +75,7 @@ def extract(kind: str, data: bytes, encoding: str | None = None, depth: int = 0)
 def extract_attachment(name: str, data: bytes, depth: int) -> Content:
     if depth > MAX_NESTING:
         raise UnreadableError(f"nested more than {MAX_NESTING} deep")
-    data = read_whole(expanded(io.BytesIO(data), len(data)))
+    data = read_whole(expanded(io.BytesIO(data)))
     return extract(kind_of(name, data[:HEAD_BYTES]), data, depth=depth)
 
 

@@ -113,8 +113,9 @@ def _work(
     file: SourceFile, stored: IO[bytes], options: ReadOptions, workers: Workers
 ) -> Iterator[tuple[Part | _Later, bool]]:
     """The pieces of a file, each with whether it is all of it."""
-    stream = expanded(stored, file.size)
-    kind = kind_of(file.name, head := head_of(stream))
+    stream = expanded(stored)
+    head = head_of(stream)
+    kind = kind_of(file.name, head)
     modified = _EPOCH + timedelta(seconds=os.fstat(stored.fileno()).st_mtime_ns // 10**9)
     fields = {"path": file.name, "type": kind, "modified": modified.isoformat()}
     if file.lone and options.mapped and kind not in _RECORDS:
@@ -131,14 +132,17 @@ def _work(
             yield _Later(results, partial(_messages, fields, first)), False
             first += len(messages)
     elif kind in PARSED:
-        yield _Later(workers.submit(_read_file, [(file, kind, options.encoding)]), partial(_document, fields)), True
+        yield (
+            _Later(workers.submit(_read_file, [(file.path, kind, options.encoding)]), partial(_document, fields)),
+            True,
+        )
     else:
         yield _document(fields, [extract(kind, read_whole(stream), options.encoding)]), True
 
 
-def _read_file(file: SourceFile, kind: str, encoding: str | None) -> Content:
-    with open(file.path, "rb") as stored:
-        return extract(kind, read_whole(expanded(stored, file.size)), encoding)
+def _read_file(path: str, kind: str, encoding: str | None) -> Content:
+    with open(path, "rb") as stored:
+        return extract(kind, read_whole(expanded(stored)), encoding)
 
 
 def _read_message(data: bytes) -> tuple[str, Content]:
