@@ -47,18 +47,18 @@ class TextWriter:
         records, self._records, self._waiting = self._records, [], 0
         block_of = np.cumsum(np.fromiter(map(len, records), np.int64, len(records))) // BLOCK
         bounds = [0, *(np.flatnonzero(np.diff(block_of)) + 1).tolist(), len(records)]
-        blocks = [b"[%b]" % b",".join(records[start:end]) for start, end in pairwise(bounds)]
+        blocks: list[Any] = [b"[%b]" % b",".join(records[start:end]) for start, end in pairwise(bounds)]
         self._parts += np.diff(bounds).tolist()
         if self._dictionary is None:
             self._train(blocks)
         self._collect()
         self._running = self._pool.submit(self._compressor.multi_compress_to_buffer, blocks)
 
-    def _train(self, blocks: list[bytes]) -> None:
+    def _train(self, blocks: list[Any]) -> None:
         self._dictionary = b""
         sample = [block[: 4 * BLOCK] for block in blocks[:: 1 + len(blocks) // 3000]]
         if len(sample) >= 128:
-            trained = zstandard.train_dictionary(min(_DICTIONARY, len(sample) * 192), sample, k=1024, d=8)  # type: ignore[arg-type]
+            trained = zstandard.train_dictionary(min(_DICTIONARY, len(sample) * 192), sample, k=1024, d=8)
             self._dictionary = trained.as_bytes()
             self._compressor = zstandard.ZstdCompressor(level=3, dict_data=trained, write_dict_id=False)
 

@@ -45,10 +45,9 @@ class Snippets:
             while at >= 0:
                 end = find(32, at + 1)
                 word = plain[at + 1 : end]
-                if (term := seen.get(word)) is None:
-                    term = self._stem(word.decode())
-                    term = seen[word] = term if term in self._terms else ""
-                if term:
+                if word not in seen:
+                    seen[word] = self._stem(word.decode())
+                if (term := seen[word]) in self._terms:
                     found.add((at, end - 1, term))
                 at = find(start, end)
         return sorted(found)

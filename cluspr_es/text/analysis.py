@@ -23,7 +23,8 @@ CHUNK_TABLE = bytes(b if b > 127 else ord(chr(b).lower()) if chr(b).isalnum() el
 # Scripts written without spaces: each character is a word, and each neighbouring pair is a term as well.
 _UNSPACED = r"[[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー]&&[\p{L}\p{Nl}]]"
 _INVISIBLE = r"\u00ad\u200c\u200d\u2060\ufeff\ufe00-\ufe0f\u0640"
-_WORD = rf"(?V1)({_UNSPACED}\p{{M}}*)|[[\p{{L}}\p{{N}}]--{_UNSPACED}][[\p{{L}}\p{{N}}\p{{M}}{_INVISIBLE}]--{_UNSPACED}]*"
+_LETTER = rf"[[\p{{L}}\p{{N}}]--{_UNSPACED}]"
+_WORD = rf"(?V1)({_UNSPACED}\p{{M}}*)|{_LETTER}[{_LETTER}\p{{M}}{_INVISIBLE}]*"
 _ACCENT = rf"(?<=[\p{{Latin}}\p{{Greek}}\p{{Arabic}}\p{{Hebrew}}е])\p{{M}}+|[{_INVISIBLE}]"
 _LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ð": "d", "ı": "i", "æ": "ae", "œ": "oe", "þ": "th"})
 

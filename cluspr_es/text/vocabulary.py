@@ -3,15 +3,14 @@
 from array import array
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import count, islice
+from itertools import count
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from cluspr_es.text.analysis import CHUNK_TABLE, Analyzer, chunk_words
+from cluspr_es.text.analysis import Analyzer, chunk_words
+from cluspr_es.text.chunks import END, Chunks
 
-_END = b"\xff"  # ends each text; UTF-8 never contains it
-_SLICE = 256  # texts split at a time, so that their chunks stay in the processor's cache
 _MAX_CHUNK_TERMS = 4_000_000
 
 
@@ -22,30 +21,28 @@ class Vocabulary:
         self.analyzer = analyzer
         self.columns: dict[str, int] = defaultdict(count().__next__)
         self.forms: dict[str, int] = {}  # each word as written, with its term's column
+        self._latest = np.empty(0, np.int32)
         self._forget_chunks()
 
     def __len__(self) -> int:
         return len(self.columns)
 
     def _forget_chunks(self) -> None:
-        self._chunks: dict[bytes, int] = defaultdict(count(1).__next__, {_END: 0})
-        self._chunk_ends = array("i", [0, 0])
-        self._chunk_terms = array("i")
+        self._chunks = Chunks()
+        self._ends = array("i", [0, 0])  # of each chunk's stretch in the next two
+        self._terms = array("i")
+        self._words: list[str] = []
 
     def count(self, texts: Sequence[str]) -> csr_array:
         """Texts × the terms known so far. Column indices within a row are not sorted."""
-        if len(self._chunk_terms) > _MAX_CHUNK_TERMS:
+        if len(self._terms) > _MAX_CHUNK_TERMS:
             self._forget_chunks()
-        found = np.concatenate([self._number(texts[at : at + _SLICE]) for at in range(0, len(texts) or 1, _SLICE)])
-        self._learn(list(islice(reversed(self._chunks), len(self._chunks) + 1 - len(self._chunk_ends)))[::-1])
-        ends = np.concatenate([[0], np.flatnonzero(found == 0) + 1]).astype(np.int32)
+        self._latest = found = self._chunks.number(texts)
+        self._learn(self._chunks.latest(len(self._chunks) + 1 - len(self._ends)))
+        ends = np.concatenate([[0], np.flatnonzero(found == END) + 1]).astype(np.int32)
         by_chunk = csr_array((np.ones(len(found), np.int32), found, ends), shape=(len(texts), len(self._chunks)))
-        terms, starts = np.frombuffer(self._chunk_terms, np.int32), np.frombuffer(self._chunk_ends, np.int32)
+        terms, starts = np.frombuffer(self._terms, np.int32), np.frombuffer(self._ends, np.int32)
         return by_chunk @ csr_array((np.ones(len(terms), np.int32), terms, starts), (len(self._chunks), len(self)))
-
-    def _number(self, texts: Sequence[str]) -> np.ndarray:
-        found = b" \xff ".join([*map(str.encode, texts), b""]).translate(CHUNK_TABLE).split()
-        return np.fromiter(map(self._chunks.__getitem__, found), np.int32, len(found))
 
     def _learn(self, new_chunks: list[bytes]) -> None:
         written: list[str] = []
@@ -55,14 +52,18 @@ class Vocabulary:
             else:
                 for part in chunk_words(chunk):
                     written += part
-            self._chunk_ends.append(len(self._chunk_terms) + len(written))
+            self._ends.append(len(self._terms) + len(written))
         columns = list(map(self.columns.__getitem__, self.analyzer.stems(written)))
-        self._chunk_terms.extend(columns)
+        self._terms.extend(columns)
+        self._words += written
         self.forms.update(zip(written, columns, strict=True))
 
     def spellings(self) -> list[str]:
-        """For each term, a word that people would recognise: the shortest that was written."""
+        """For each term, a word that people would recognise: its commonest in the texts counted last."""
         shown = [""] * len(self)
-        for word in sorted(self.forms, key=len, reverse=True):
-            shown[self.forms[word]] = word
+        for word, column in self.forms.items():
+            shown[column] = word
+        uses = np.repeat(np.bincount(self._latest, minlength=len(self._chunks)), np.diff(self._ends))
+        for at in np.argsort(uses, kind="stable").tolist():
+            shown[self._terms[at]] = self._words[at]
         return shown

@@ -1,0 +1,68 @@
+"""Numbering the chunks of many texts at once.
+
+A chunk of up to 16 bytes is read as two integers and looked up in an array, all in numpy. Only those that the array
+does not hold, new, long or pushed out by another, go through a Python dict.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import count, islice
+
+import numpy as np
+
+from cluspr_es.text.analysis import CHUNK_TABLE
+
+END = 0  # the number of the mark that ends each text
+
+_MARK = b"\xff"  # UTF-8 never contains it
+_MASKS = np.array([(1 << 8 * size) - 1 for size in range(9)], np.uint64)
+_MIX = np.uint64(0x9E3779B97F4A7C15)
+_SLICE = 1 << 18  # characters at a time, so that the arrays stay in the processor's cache
+_BITS = 19
+
+
+class Chunks:
+    def __init__(self) -> None:
+        self._numbers: dict[bytes, int] = defaultdict(count(END + 1).__next__, {_MARK: END})
+        self._slots = np.zeros((1 << _BITS, 2), np.uint64)  # a chunk's first eight bytes; its number and length
+        self._tails = np.zeros(1 << _BITS, np.uint64)
+
+    def __len__(self) -> int:
+        return len(self._numbers)
+
+    def latest(self, how_many: int) -> list[bytes]:
+        return list(islice(reversed(self._numbers), how_many))[::-1]
+
+    def number(self, texts: Sequence[str]) -> np.ndarray:
+        """The number of each chunk in order, with `END` after each text."""
+        data = b" \xff ".join([b"", *map(str.encode, texts), b" " * 16])[2:].translate(CHUNK_TABLE)
+        found, start = [], 0
+        while (end := data.find(32, min(start + _SLICE, len(data) - 17))) > start:
+            found.append(self._number(data, start, end))
+            start = end
+        return np.concatenate([np.empty(0, np.int32), *found])
+
+    def _number(self, data: bytes, start: int, end: int) -> np.ndarray:
+        """Of the chunks between two spaces."""
+        inside = np.frombuffer(data, np.uint8, end + 1 - start, start) != 32
+        edges = (inside[1:] != inside[:-1]).nonzero()[0]
+        starts, sizes = edges[::2] + (start + 1), edges[1::2] - edges[::2]
+        eight_from = np.ndarray(len(data) - 7, "<u8", data, strides=(1,))
+        heads = eight_from[starts] & _MASKS.take(sizes, mode="clip")
+        long = (sizes > 8).nonzero()[0]
+        tails = eight_from[starts[long] + 8] & _MASKS.take(sizes[long] - 8, mode="clip")
+        mixed = heads * _MIX
+        mixed[long] = (mixed[long] + tails) * _MIX
+        slots = (mixed >> np.uint64(64 - _BITS)).view(np.int64)
+        held = self._slots.take(slots, axis=0)
+        numbers, held_sizes = held.view(np.int32)[:, 2].copy(), held.view(np.int32)[:, 3]
+        missed = (held[:, 0] != heads) | (held_sizes != sizes)
+        missed[long] |= (self._tails.take(slots[long]) != tails) | (sizes[long] > 16)
+        at = missed.nonzero()[0]
+        bounds = map(slice, starts[at].tolist(), (starts[at] + sizes[at]).tolist())
+        numbers[at] = list(map(self._numbers.__getitem__, map(data.__getitem__, bounds)))
+        at = at[np.unique(slots[at], return_index=True)[1]]
+        self._slots[slots[at], 0] = heads[at]
+        self._slots.view(np.int32)[slots[at], 2:] = np.column_stack([numbers[at], sizes[at]])
+        self._tails[slots[at]] = eight_from[starts[at] + 8] & _MASKS.take(sizes[at] - 8, mode="clip")
+        return numbers
