@@ -1,0 +1,195 @@
+"""Time cluspr-es beside plaintext OpenSearch and tantivy, in one run. docs/performance.md explains the figures.
+
+The corpus is JSON Lines of {"_id", "text"} or a folder of .txt files; query files are JSON Lines with "text".
+"""
+
+import argparse
+import json
+import os
+import re
+import statistics
+import tempfile
+from collections.abc import Callable
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from measure import command, race, seconds, slow_link, summary
+from peers import Plaintext, Tantivy, records
+
+from cluspr_es import Collection, Document
+
+PARTS = ("queries", "cold", "delay", "kinds", "upkeep", "commits")
+
+
+class Run:
+    def __init__(self, corpus: Path, query_files: list[Path], url: str, scratch: Path, embedded: bool) -> None:
+        self.corpus, self.url, self.scratch = corpus, url, scratch
+        self.name = f"bench-{os.urandom(4).hex()}"
+        self.stores = {"server": url} | ({"embedded": str(scratch / "store.db")} if embedded else {})
+        self.plaintext = Plaintext(url, f"plain-{self.name}")
+        self.tantivy = Tantivy(scratch / "tantivy") if embedded else None
+        self.query_files = query_files
+        queries = {
+            path.stem: [json.loads(line)["text"] for line in path.read_text().splitlines()] for path in query_files
+        }
+        self.warm_up = [query for texts in queries.values() for query in texts[: len(texts) // 2]]
+        self.unseen = {name: texts[len(texts) // 2 :] for name, texts in queries.items()}
+        self.figures: dict[str, Any] = {}
+
+    def note(self, label: str, figures: Any) -> None:
+        self.figures[label] = figures
+        print(f"{label}: {json.dumps(figures)}", flush=True)
+
+    def cli(self, store: str, *arguments: object) -> dict[str, float]:
+        return command(*arguments, "--home", self.scratch, "--collection", self.name, "--store", self.stores[store])
+
+    def open(self, store: str) -> Collection:
+        return Collection.open(self.name, self.scratch, self.stores.get(store, store))
+
+    def warm(self, store: str, mode: str = "lexical") -> Callable[[str], Any]:
+        search = partial(self.open(store).search, mode=mode, plain=True)
+        for query in self.warm_up:
+            search(query)
+        return search
+
+    def index(self) -> None:
+        took = seconds(lambda: self.plaintext.index(self.corpus))
+        self.note(
+            "index, plaintext", {"s": round(took, 2), "stored MB": self.plaintext.stored(self.plaintext.name) / 1e6}
+        )
+        figures = self.cli("server", "index", self.corpus)
+        self.note("index, server", figures | {"stored MB": self.plaintext.stored(f"{self.name}-*") / 1e6})
+        if tantivy := self.tantivy:
+            self.note("index, tantivy", {"s": round(seconds(lambda: tantivy.index(self.corpus)), 2)})
+            figures = self.cli("embedded", "index", self.corpus)
+            self.note("index, embedded", figures | {"stored MB": os.path.getsize(self.stores["embedded"]) / 1e6})
+
+    def queries(self) -> None:
+        peers = {"plaintext": self.plaintext.search} | ({"tantivy": self.tantivy.search} if self.tantivy else {})
+        for _ in range(3):  # the server's JIT needs more than one pass
+            race(peers, self.warm_up)
+        ours = {f"{store} {mode}": self.warm(store, mode) for store in self.stores for mode in ("lexical", "semantic")}
+        for name, texts in self.unseen.items():
+            for engine, figures in race(peers | ours, texts).items():
+                self.note(f"{name}, {engine}", figures)
+
+    def cold(self) -> None:
+        texts = [text for texts in self.unseen.values() for text in texts[:25]]
+        for store in self.stores:
+            times = []
+            for text in texts:
+                with self.open(store) as docs:
+                    times.append(seconds(partial(docs.search, text, mode="lexical", plain=True)))
+            self.note(f"empty cache, {store} lexical", summary(times))
+            shell = [self.cli(store, "search", _words(text))["s"] for text in texts[::7]]
+            self.note(f"cold shell, {store} semantic", {"s": statistics.median(shell)})
+            self.note(
+                f"a file of queries, {store} semantic", self.cli(store, "search", "--queries", self.query_files[0])
+            )
+
+    def delay(self) -> None:
+        texts = [text for texts in self.unseen.values() for text in texts[:100]]
+        for mode in ("lexical", "semantic"):
+            with slow_link(self.url, 0.02) as (url, requests):
+                search, trips, times = self.warm(url, mode), [], []
+                for text in texts:
+                    requests.clear()
+                    times.append(seconds(partial(search, text)))
+                    trips.append(len(requests))
+            self.note(
+                f"20 ms away, {mode}", summary(times) | {"mean trips": statistics.mean(trips), "most": max(trips)}
+            )
+
+    def kinds(self) -> None:
+        texts = [words for text in [*self.unseen.values()][-1][:100] if len(words := _words(text)) > 5]
+        with self.open("server") as docs:
+            lexical = partial(docs.search, mode="lexical")
+            race({"": lambda text: lexical(f'"{_words(text)}"')}, self.warm_up[-200:])
+            engines: dict[str, Callable[[str], Any]] = {
+                "phrase": lambda text: lexical(f'"{text}"'),
+                "phrase, plaintext": lambda text: self.plaintext.search(text, "match_phrase"),
+                "prefix": lambda text: lexical(f"{max(text.split(), key=len)[:5]}*"),
+                "fuzzy": lambda text: lexical(f"{max(text.split(), key=len)}~"),
+                "filter": lambda text: lexical(f"{text} text:{text.split()[0]}"),
+                "--all, every word required": lambda text: docs.search(" AND ".join(text.split()), all=True),
+            }
+            for name, figures in race(engines, texts).items():
+                self.note(name, figures)
+            self.note("neural", race({"": partial(docs.search, mode="neural")}, texts[:15])[""])
+
+    def upkeep(self) -> None:
+        for action in ("cluster", "export", "verify"):
+            self.note(action, self.cli("server", action))
+
+    def commits(self) -> None:
+        texts = [record.text[:2000] for record in islice(records(self.corpus), 0, 400_000, 20)]
+        unseen = [text for texts in self.unseen.values() for text in texts]
+        for store in self.stores:
+            with self.open(store) as docs:
+                adds = [seconds(partial(docs.add, _fresh(texts, n * 100, 100))) for n in range(10)]
+                self.note(f"add 100, {store}", summary(adds))
+                adds = [seconds(partial(docs.add, _fresh(texts, 1000 + n * 10, 10))) for n in range(1000)]
+                self.note(f"add 10, 1,000 times, {store}", summary(adds) | {"segments": docs.status().segments})
+                self.note(f"after those commits, {store}", race({"": self.warm(store)}, unseen)[""])
+                self.note(f"compact, {store}", self.cli(store, "compact"))
+                self.note(f"compacted, {store}", race({"": self.warm(store)}, unseen)[""])
+
+    def clear(self) -> None:
+        self.plaintext.drop()
+        self.cli("server", "drop", "--yes", "--force")
+
+
+def _words(text: str) -> str:
+    return " ".join(re.findall(r"[a-z0-9]+", text.lower()))
+
+
+def _fresh(texts: list[str], first: int, count: int) -> list[Document]:
+    return [Document(f"new-{n}", f"{texts[n % len(texts)]} new{n}") for n in range(first, first + count)]
+
+
+def plot(figures: dict[str, Any], path: Path) -> None:
+    from matplotlib.figure import Figure
+
+    ratios = {"indexing time": figures["index, server"]["s"] / figures["index, plaintext"]["s"]}
+    ratios["stored bytes"] = figures["index, server"]["stored MB"] / figures["index, plaintext"]["stored MB"]
+    for label, ours in figures.items():
+        queries, _, engine = label.partition(", ")
+        peer = {"server lexical": "plaintext", "server semantic": "plaintext", "embedded lexical": "tantivy"}.get(
+            engine
+        )
+        if theirs := figures.get(f"{queries}, {peer}"):
+            ratios[f"{label}, median" + " (to tantivy)" * (peer == "tantivy")] = ours["median ms"] / theirs["median ms"]
+    figure = Figure((8, 3.4), layout="constrained")
+    axes = figure.subplots()
+    axes.bar_label(axes.barh(list(ratios)[::-1], list(ratios.values())[::-1], color="#2a6f97"), fmt="%.2f×", padding=3)
+    axes.axvline(1, color="black", linewidth=1)
+    axes.set_xlabel("cluspr-es ÷ plaintext OpenSearch (less is better)")
+    axes.margins(x=0.1)
+    figure.savefig(path, dpi=100)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("corpus", type=Path)
+    parser.add_argument("queries", type=Path, nargs="+", help="the first half of each warms up, the second is timed")
+    parser.add_argument("--store", required=True, help="the server's URL")
+    parser.add_argument("--parts", nargs="*", choices=PARTS, default=PARTS, help="what to time besides indexing")
+    parser.add_argument("--server-only", action="store_true", help="leave out tantivy and the embedded store")
+    parser.add_argument("--plot", type=Path)
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        run = Run(options.corpus, options.queries, options.store, Path(scratch), not options.server_only)
+        try:
+            run.index()
+            for part in options.parts:
+                getattr(run, part)()
+        finally:
+            run.clear()
+    if options.plot:
+        plot(run.figures, options.plot)
+
+
+if __name__ == "__main__":
+    main()
