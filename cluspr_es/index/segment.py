@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 
 from cluspr_es.index.bundle import BundleReader, Table
-from cluspr_es.index.codec import Lists, decompress, from_planes
+from cluspr_es.index.codec import Lists, decompress, from_planes, ranges
 from cluspr_es.index.fields import COLUMN
 from cluspr_es.index.files import Files, Span
 from cluspr_es.index.manifest import SegmentInfo
@@ -37,7 +37,7 @@ class lazy(Generic[T]):
 
 
 class Segment:
-    _KEPT = ("layout", "tables", "text", "heads", "owners", "lengths", "ranks", "passages")
+    _KEPT = ("layout", "tables", "text", "heads", "owners", "long_parts", "lengths", "ranks", "passages")
 
     def __init__(self, files: Files, info: SegmentInfo, earlier: "Segment | None" = None) -> None:
         """`earlier` is the same segment before some deletions or a re-clustering; what it has read is kept."""
@@ -78,6 +78,12 @@ class Segment:
     def owners(self) -> np.ndarray:
         """For each part, its document's number."""
         return np.repeat(self.heads, np.diff(self.heads, append=self.info.parts))
+
+    @lazy
+    def long_parts(self) -> np.ndarray:
+        """Every part of the documents that have several."""
+        sizes = np.diff(self.heads, append=self.info.parts)
+        return ranges(self.heads[sizes > 1], sizes[sizes > 1]).astype(np.int32)
 
     def _by_part(self, values: np.ndarray) -> np.ndarray:
         if not self.has_long_documents:

@@ -62,6 +62,8 @@ def verified(
 
 def _best_parts(snapshot: Snapshot, docs: np.ndarray, terms: Sequence[Weighted]) -> np.ndarray:
     extents = snapshot.extents(docs)
+    if extents.max() == 1:
+        return docs
     starts = np.cumsum(extents) - extents
     parts = (np.repeat(docs - starts, extents) + np.arange(extents.sum())).astype(np.int32)
     merit = np.zeros(len(parts))

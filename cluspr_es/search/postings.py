@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cluspr_es.index.bundle import locate
 from cluspr_es.index.codec import unpack
 from cluspr_es.index.segment import Segment
 from cluspr_es.index.snapshot import Snapshot
@@ -20,7 +21,7 @@ class Postings(NamedTuple):
     scores: np.ndarray  # float32
     peak: float
     idf: float
-    parts: np.ndarray  # those that have the term; the same as `docs` unless some are long
+    parts: np.ndarray  # of long documents, those that have the term
     topics: frozenset[int]
 
 
@@ -34,7 +35,7 @@ def fetch(snapshot: Snapshot, terms: Iterable[str]) -> dict[str, Postings]:
     found = {term: cache.get((generation, term)) for term in terms}
     if missing := [term for term, postings in found.items() if postings is None]:
         for postings in _load(snapshot, missing):
-            size = 8 * len(postings.docs) + (0 if postings.parts is postings.docs else 4 * len(postings.parts)) + 500
+            size = 8 * len(postings.docs) + 4 * len(postings.parts) + 500
             found[postings.term] = cache.put((generation, postings.term), postings, size)
     return found  # type: ignore[return-value]
 
@@ -55,25 +56,39 @@ def _load(snapshot: Snapshot, terms: list[str]) -> list[Postings]:
     return [_scored(snapshot, mean, *each) for each in zip(terms, pieces, topics, strict=True)]
 
 
-def _live(segment: Segment, base: int, parts: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, ...]:
-    """Documents, frequencies, lengths and parts."""
-    docs = segment.owners.take(parts) if segment.has_long_documents else parts
+def _live(segment: Segment, base: int, docs: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, ...]:
+    """From a stored list of parts: documents, frequencies, lengths, and the parts that are of long documents."""
+    parts = NONE
+    if segment.has_long_documents:
+        long = segment.long_parts
+        at = locate(docs, long)[1] if len(long) < len(docs) else locate(long, docs)[0]
+        if len(at):
+            parts = docs[at] + base
+            docs, counts = _by_document(segment, docs, counts, at)
     if segment.info.deleted:
         keep = segment.alive.take(docs)
-        docs, parts, counts = docs[keep], parts[keep], counts[keep]
-    if segment.has_long_documents:
-        starts = np.flatnonzero(np.diff(docs, prepend=-1))
-        docs, counts = docs[starts], np.add.reduceat(counts, starts)
-    lengths = segment.lengths.take(docs)
-    placed = docs + base if base else docs
-    return placed, counts, lengths, parts + base if segment.has_long_documents else placed
+        docs, counts = docs[keep], counts[keep]
+    return docs + base if base else docs, counts, segment.lengths.take(docs), parts
+
+
+def _by_document(segment: Segment, docs: np.ndarray, counts: np.ndarray, at: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Sum the parts at these positions into their documents, at little cost where few documents are long."""
+    docs[at] = owners = segment.owners[docs[at]]
+    repeats = at[1:][owners[1:] == owners[:-1]]
+    if not len(repeats):
+        return docs, counts
+    first = np.ones(len(docs), bool)
+    first[repeats] = False
+    totals = counts[first]
+    np.add.at(totals, repeats - np.arange(1, len(repeats) + 1), counts[repeats])
+    return docs[first], totals
 
 
 def _scored(
     snapshot: Snapshot, mean: float, term: str, pieces: list[tuple[np.ndarray, ...]], topics: set[int]
 ) -> Postings:
     columns = list(zip(*pieces, strict=True)) or [(NONE,)] * 4
-    docs, counts, lengths = (np.concatenate(column) if len(column) > 1 else column[0] for column in columns[:3])
+    docs, counts, lengths, parts = (np.concatenate(column) if len(column) > 1 else column[0] for column in columns)
     weight = idf(snapshot.documents, len(docs))
     frequency, scores = counts.astype(np.float32), lengths.astype(np.float32)
     scores *= np.float32(K1 * B / mean)
@@ -81,7 +96,6 @@ def _scored(
     scores += frequency
     np.divide(frequency, scores, out=scores)
     scores *= np.float32(weight)
-    parts = np.concatenate(columns[3]) if snapshot.has_long_documents else docs
     return Postings(term, docs, scores, float(scores.max(initial=0)), weight, parts, frozenset(topics))
 
 
@@ -94,7 +108,7 @@ def blend(snapshot: Snapshot, name: str, lists: Sequence[Postings]) -> Postings:
     docs = np.flatnonzero(best).astype(np.int32)
     weight = idf(snapshot.documents, len(docs))
     scores = best[docs] * np.float32(weight)
-    parts = union(snapshot, [postings.parts for postings in lists]) if snapshot.has_long_documents else docs
+    parts = np.unique(np.concatenate([NONE, *(postings.parts for postings in lists)]))
     topics = frozenset().union(*(postings.topics for postings in lists))
     return Postings(name, docs, scores, float(scores.max(initial=0)), weight, parts, topics)
 

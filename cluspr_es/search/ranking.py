@@ -1,5 +1,6 @@
 """Exact BM25 over weighted posting lists. Sums run in one fixed order, so a score never depends on the path taken."""
 
+import threading
 from collections.abc import Iterable
 from itertools import accumulate
 
@@ -12,6 +13,9 @@ Weighted = tuple[Postings, float]
 
 _SLACK = 1 - 1e-5  # float32 sums are compared with bounds computed otherwise
 _SEARCH_COST = 12  # a binary search, in postings added to an accumulator
+_SWEEP = 12  # documents that a sweep passes in the time of one posting
+
+_accumulators = threading.local()
 
 
 def _ordered(terms: Iterable[Weighted]) -> list[Weighted]:
@@ -86,11 +90,32 @@ def _accumulate(snapshot: Snapshot, terms: list[Weighted], floor: float) -> tupl
         totals = _weigh(terms[0][0].scores, terms[0][1])
         keep = (totals >= floor).nonzero()[0]
         return terms[0][0].docs.take(keep), totals.take(keep)
-    dense = np.zeros(snapshot.size, np.float32)
-    for postings, weight in terms:
-        np.add.at(dense, postings.docs, _weigh(postings.scores, weight))
-    docs = (dense >= max(floor, 1e-30)).nonzero()[0]
-    return docs.astype(np.int32), dense.take(docs)
+    dense = _accumulators.__dict__.pop("clean", NONE)
+    if len(dense) < snapshot.size:
+        dense = np.zeros(snapshot.size, np.float32)
+    lists = [postings.docs.astype(np.intp) for postings, _ in terms]
+    for docs, (postings, weight) in zip(lists, terms, strict=True):
+        np.add.at(dense, docs, _weigh(postings.scores, weight))
+    found = _take_all(dense, lists, max(floor, 1e-30))
+    _accumulators.clean = dense
+    return found
+
+
+def _take_all(dense: np.ndarray, lists: list[np.ndarray], floor: float) -> tuple[np.ndarray, np.ndarray]:
+    """Empty the accumulator: along the lists if they are short, else in one sweep."""
+    if sum(map(len, lists)) * _SWEEP > len(dense):
+        docs = (dense >= floor).nonzero()[0]
+        totals = dense.take(docs)
+        dense.fill(0)
+        return docs.astype(np.int32), totals
+    found, sums = [], []
+    for docs in lists:
+        totals = dense.take(docs)
+        dense[docs] = 0  # so that a later list does not give them again
+        keep = (totals >= floor).nonzero()[0]
+        found.append(docs.take(keep))
+        sums.append(totals.take(keep))
+    return np.concatenate(found, dtype=np.int32), np.concatenate(sums)
 
 
 def leaders(snapshot: Snapshot, docs: np.ndarray, scores: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
