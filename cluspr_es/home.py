@@ -6,6 +6,7 @@ import os
 import re
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -15,6 +16,8 @@ from cluspr_es.errors import UsageError
 from cluspr_es.store import is_server
 
 log = logging.getLogger("cluspr_es")
+
+_UNSAVED = "Cannot write %s (%s), so a rollback to before now may go unnoticed. Check free space and permissions."
 
 
 def write_private(path: Path, data: bytes, *, replace: bool = True, durable: bool = False) -> None:
@@ -27,14 +30,22 @@ def write_private(path: Path, data: bytes, *, replace: bool = True, durable: boo
             file.flush()
             if durable:
                 os.fsync(handle)
-        (os.replace if replace else os.link)(temporary, path)
+        (os.replace if replace else _place_new)(temporary, path)
     finally:
         Path(temporary).unlink(missing_ok=True)
-    if durable and os.name == "posix":
-        for folder in (path.parent, path.parent.parent):
+    for folder in (path.parent, path.parent.parent) if durable else ():
+        with suppress(PermissionError):  # a folder that may not be listed, or any on Windows
             handle = os.open(folder, os.O_RDONLY)
             os.fsync(handle)
             os.close(handle)
+
+
+def _place_new(temporary: str, path: Path) -> None:
+    try:
+        os.link(temporary, path)
+    except OSError:  # the name is taken, or there are no links here, as on most USB sticks
+        path.touch(0o600, exist_ok=False)
+        os.replace(temporary, path)
 
 
 def check_name(name: str) -> str:
@@ -45,13 +56,17 @@ def check_name(name: str) -> str:
     return name
 
 
-class Known(msgspec.Struct):
-    store: str
-    ca_cert: str | None
-    since: float
+class Known(msgspec.Struct, kw_only=True):
+    """A manifest that was seen, and where. `pledge` is a hash of its key's legacy."""
+
     collection: str
     sequence: int
     swap: str
+    key: str = ""
+    pledge: str = ""
+    store: str = ""
+    ca_cert: str | None = None
+    since: float = 0.0
 
 
 def _read(path: Path) -> Known | None:
@@ -97,22 +112,33 @@ class Memory:
         self._path = home.settings / f"{label}.json"
         self.lock = home.settings / f"{label}.lock"
         self.cache = home.cache / f"{label}.files"
+        self._seen: Known | None = None
+        self._warned = False
         known = self.recall()
         self.ca_cert = ca_cert or (known.ca_cert if known else None)
 
     def recall(self) -> Known | None:
-        return _read(self._path)
+        """The file's entry, unless this process has itself seen a later manifest of the same collection."""
+        saved, seen = _read(self._path), self._seen
+        if saved and seen and saved.collection == seen.collection and saved.sequence < seen.sequence:
+            return seen
+        return saved or seen
 
-    def remember(self, collection: str, sequence: int, swap: str, *, force: bool = False) -> None:
+    def remember(self, entry: Known, *, force: bool = False) -> None:
         known = self.recall()
-        if known and known.sequence >= sequence and not force:
+        if known and not force and known.sequence > entry.sequence:
             return
-        entry = Known(self._store, self.ca_cert, known.since if known else time.time(), collection, sequence, swap)
+        since = known.since if known else time.time()
+        self._seen = entry = msgspec.structs.replace(entry, store=self._store, ca_cert=self.ca_cert, since=since)
         try:
-            write_private(self._path, msgspec.json.encode(entry), durable=not known)
+            if entry != known:
+                write_private(self._path, msgspec.json.encode(entry), durable=not known)
         except OSError as error:
-            log.warning("Cannot write %s (%s), so a rollback to before now would go unnoticed.", self._path, error)
+            if not self._warned:
+                log.warning(_UNSAVED, self._path, error.strerror)
+            self._warned = True
 
     def forget(self) -> None:
+        self._seen = None
         self._path.unlink(missing_ok=True)
         self.cache.unlink(missing_ok=True)

@@ -79,6 +79,8 @@ class Keyring:
     def add(self, key: KeyFile) -> Path:
         """Make a key durable, unless it is here already."""
         if found := self.find(key.id):
+            if found[1] != key:
+                raise UsageError(f"{found[0]} holds this key in another form. To replace it, move it away first.")
             return found[0]
         try:
             save(self.first, key)
@@ -93,9 +95,13 @@ class Keyring:
             return self.unlock(Header(collection, _read(self.first).id))
         return self._generate(collection, self._passphrase)
 
-    def successor(self, current: Header) -> Keys:
-        """A fresh key, with the same passphrase as the current one."""
-        return self._generate(current.collection, self._passphrase if self.load(current.key)[1].argon2id else None)
+    def successor(self, current: Header, begun: str | None) -> Keys:
+        """A key with the same passphrase as the current one: that of an interrupted rotation, or else a fresh one."""
+        protected = bool(self.load(current.key)[1].argon2id)
+        with suppress(WrongKeyError):
+            if begun and bool(self.load(begun)[1].argon2id) == protected:
+                return self.unlock(Header(current.collection, begun))
+        return self._generate(current.collection, self._passphrase if protected else None)
 
     def _generate(self, collection: str, passphrase: str | None) -> Keys:
         secret = new_secret()

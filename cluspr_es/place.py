@@ -108,17 +108,26 @@ class Place:
         log.info("Its key is %s. Back it up now: without it, nothing can be read.", path)
         return state
 
-    def key_id(self) -> str:
-        """Of the key that the collection is sealed under now."""
-        if found := self.store.manifest():
-            return read_header(found[0]).key
-        return self.open().keys.header.key
+    def key_id(self, accept_rollback: bool = False) -> str:
+        """Of the key that the collection is sealed under now, or was when the store last answered."""
+        known = self.memory.recall()
+        try:
+            found = self.store.manifest()
+        except StoreError as error:
+            if not known:
+                raise
+            log.warning("%s Taking the key that the collection had when this machine last saw it.", error)
+            return known.key
+        if known and found and read_header(found[0]) == (known.collection, known.key):
+            return known.key  # needs no passphrase
+        return self.open(accept_rollback=accept_rollback).keys.header.key
 
-    def drop(self, force: bool = False) -> None:
+    def drop(self, force: bool = False, accept_rollback: bool = False) -> None:
         """Delete the collection's indices and keep its key. `force` needs neither the key nor a sound manifest."""
         from cluspr_es.index.lease import hold
 
         if not force and self.store.manifest():
+            self.head.read(accept_rollback)
             with hold(self.head, WAIT) as lease:
                 self._drop_indices()
                 lease.abandon()

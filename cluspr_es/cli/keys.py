@@ -31,7 +31,7 @@ def export_key(
     from cluspr_es.keyring import save
 
     place = target.place()
-    key = place.keyring.load(place.key_id())[1]
+    key = place.keyring.load(place.key_id(target.accept_rollback))[1]
     if str(file) == "-":
         sys.stdout.buffer.write(key.encode())
     else:
@@ -60,7 +60,7 @@ def import_key(
 def protect(target: Target) -> None:
     """Put the key under a passphrase: CLUSPR_NEW_PASSPHRASE, else CLUSPR_PASSPHRASE, else one asked for."""
     place = target.place()
-    id = place.key_id()
+    id = place.key_id(target.accept_rollback)
     passphrase = os.environ.get("CLUSPR_NEW_PASSPHRASE") or os.environ.get("CLUSPR_PASSPHRASE")
     if not passphrase:
         if not sys.stdin.isatty():
@@ -69,7 +69,7 @@ def protect(target: Target) -> None:
         if passphrase != getpass.getpass("Once more: "):
             raise UsageError("The two passphrases differ. Nothing was changed.")
     path = place.keyring.protect(id, passphrase)
-    _done(target, path, f"{path} is now under the passphrase. Copies exported earlier are not.")
+    _done(target, path, f"{path} is now under the passphrase. Earlier copies, and earlier keys, are not.")
 
 
 @command(keys)

@@ -46,6 +46,8 @@ def verify(
     force: Annotated[bool, Option("--force", help="With --repair: give up documents whose text is lost.")] = False,
 ) -> None:
     """Open every page, and check the structures against each other."""
+    if force and not repair:
+        raise UsageError("--force goes with --repair.")
     with target.open() as docs:
         repaired = docs.repair(force) if repair else []
         found = docs.verify()
@@ -86,5 +88,5 @@ def drop(
         )
         if sys.stdin.readline().strip().lower() not in ("y", "yes"):
             raise UsageError("Nothing was dropped. Answer yes, or add --yes.")
-    place.drop(force)
+    place.drop(force, target.accept_rollback)
     target.report({"collection": place.name, "store": place.location, "dropped": True}, lambda: show("Dropped."))

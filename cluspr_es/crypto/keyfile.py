@@ -62,7 +62,7 @@ class KeyFile(msgspec.Struct):
             except IntegrityError:
                 raise WrongKeyError("Wrong passphrase for the key.") from None
         if key_id(secret) != self.id:
-            raise WrongKeyError("The key file is damaged. Restore it with `cluspr keys import`.")
+            raise WrongKeyError("The key file is damaged. Move it away, and `cluspr keys import` a backup.")
         return secret
 
 

@@ -90,11 +90,15 @@ class FileCipher:
 
 
 class Keys:
-    """The keys of one collection."""
+    """The keys of one collection.
+
+    `legacy` opens nothing. A later key's manifests quote it, to show that whoever made that key held this one.
+    """
 
     def __init__(self, secret: bytes, collection: str) -> None:
         self.header = Header(collection, key_id(secret))
         self._collection = salt = bytes.fromhex(collection)
+        self.legacy = derive(secret, b"legacy", salt).hex()
         self._tokens = HMAC(derive(secret, b"tokens", salt), SHA256())
         self._names = HMAC(derive(secret, b"page ids", salt), SHA256())
         self._pages = derive(secret, b"pages", salt)

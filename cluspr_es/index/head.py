@@ -1,5 +1,6 @@
 """Reading and swapping the manifest, and noticing when the store shows an old or a foreign one."""
 
+import hashlib
 import os
 import time
 from collections.abc import Callable
@@ -24,6 +25,10 @@ class State(NamedTuple):
 
 def random_id() -> str:
     return os.urandom(8).hex()
+
+
+def _pledge(legacy: str) -> str:
+    return hashlib.sha256(legacy.encode()).hexdigest()
 
 
 class Head:
@@ -58,23 +63,30 @@ class Head:
             raise RollbackError(f"The collection {where} was replaced by another. {_ACCEPT}")
         keys = self._unlock(header)
         manifest = Manifest.decode(keys.open_manifest(found[0]))
+        if manifest.name not in ("", self.name):
+            raise IntegrityError(f"The collection {where} has the manifest of {manifest.name!r}. Restore its own.")
         if known and not manifest.includes(known.sequence, known.swap):
             raise RollbackError(f"The collection {where} was rolled back: this machine has seen a later one. {_ACCEPT}")
+        if known and known.pledge not in ("", *map(_pledge, (keys.legacy, *manifest.former_keys))):
+            raise RollbackError(f"The collection {where} is under a key that did not succeed {known.key}. {_ACCEPT}")
         return State(manifest, found[1], keys)
 
     def create(self, settings: Settings, keys: Keys) -> State:
         first = random_id()
-        return self._write(Manifest(settings, 0, (first,), first), None, keys)
+        return self._write(Manifest(settings, 0, (first,), first, name=self.name), None, keys)
 
     def swap(self, base: State, manifest: Manifest, id: str, keys: Keys) -> State:
         swaps = (*base.manifest.swaps, id)[-RECENT_SWAPS:]
+        if keys.header != base.keys.header:
+            manifest = replace(manifest, former_keys=(*manifest.former_keys, base.keys.legacy))
         return self._write(replace(manifest, sequence=base.manifest.sequence + 1, swaps=swaps), base.version, keys)
 
     def _write(self, manifest: Manifest, expected: Version | None, keys: Keys) -> State:
         state = State(manifest, self.store.swap(keys.seal_manifest(manifest.encode()), expected), keys)
-        self._remember(state)
+        self._remember(state, force=expected is None)
         return state
 
     def _remember(self, state: State, force: bool = False) -> None:
-        manifest = state.manifest
-        self.memory.remember(state.keys.header.collection, manifest.sequence, manifest.swaps[-1], force=force)
+        manifest, (collection, key), pledge = state.manifest, state.keys.header, _pledge(state.keys.legacy)
+        seen = Known(collection=collection, sequence=manifest.sequence, swap=manifest.swaps[-1], key=key, pledge=pledge)
+        self.memory.remember(seen, force=force)

@@ -138,6 +138,8 @@ class Manifest(msgspec.Struct, frozen=True):
     untidy: bool = False  # a writer may have left pages that nothing names
     retired: tuple[Retired, ...] = ()
     rotation: Rotation | None = None
+    name: str = ""  # the collection's, so that a store cannot show one in place of another
+    former_keys: tuple[str, ...] = ()  # the `legacy` of each key that rotation has replaced
 
     @property
     def documents(self) -> int:

@@ -22,6 +22,7 @@ class Inspection:
     def __init__(self, snapshot: Snapshot) -> None:
         self.files = Files(snapshot.files.store, snapshot.files.keys)  # nothing may come from an earlier cache
         self.readable: dict[int, np.ndarray] = {}  # for each damaged segment, the live documents that survive
+        self.unplaced: set[int] = set()  # the segments whose lexicon no longer tells each token's topic
         self.sources: dict[str, Source] = {}
         self._snapshot = Snapshot(self.files, snapshot.manifest)
 
@@ -47,9 +48,14 @@ class Inspection:
 
     def _segment(self, at: int, base: int, segment: Segment) -> Iterator[Damage]:
         broken = [(role, file, bad) for role, file in segment.info.files() if (bad := self._bad_pages(file))]
-        problem = None if broken else self._disagreement(base, segment)
+        try:
+            problem = None if broken else self._disagreement(base, segment)
+        except IntegrityError:
+            problem = "a page was lost while it was being checked"
         if not broken and not problem:
             return
+        if problem or any(role == "lexicon" for role, _, _ in broken):
+            self.unplaced.add(at)
         try:
             alive = np.flatnonzero(segment.alive)
             segment.origins()

@@ -137,7 +137,9 @@ class Connection:
         elif status == 403 or "security_exception" in text:
             advice = "does not permit this. Searching needs `read`; writing also `write`, `create_index` and `manage`"
         elif "shards open" in text:
-            advice = "is at its shard limit. Raise cluster.max_shards_per_node, or lower --max-topics"
+            advice = "is at its shard limit. Raise cluster.max_shards_per_node, or delete indices that you do not need"
+        elif "invalid_alias_name" in text:
+            advice = "has another index under a name that this collection needs. Choose another --collection"
         elif status == 413:
             advice = "refused a request as too large. Let it, and any proxy, accept bodies of 10 MB"
         elif "index_closed" in text:

@@ -52,6 +52,29 @@ class _Bulk(msgspec.Struct):
     items: list[dict[str, _Item]]
 
 
+class _Shards(msgspec.Struct):
+    total: int = 0
+    successful: int = 0
+
+
+class _Hit(msgspec.Struct, gc=False):
+    id: str = msgspec.field(name="_id")
+
+
+class _Hits(msgspec.Struct):
+    hits: list[_Hit] = []
+
+
+class _Scroll(msgspec.Struct):
+    id: str = msgspec.field(default="", name="_scroll_id")
+    shards: _Shards = msgspec.field(default_factory=_Shards, name="_shards")
+    hits: _Hits = msgspec.field(default_factory=_Hits)
+
+
+class _Index(msgspec.Struct):
+    aliases: dict[str, Any] = {}
+
+
 _decode_value = msgspec.json.Decoder(_Value).decode
 
 
@@ -84,16 +107,20 @@ class ElasticStore:
             raise StoreError(f"{self.location} does not answer like an Elasticsearch. Check the URL.") from None
 
     def _physical(self) -> dict[str, str]:
-        """This collection's indices, each with its name on the server."""
+        """By name on the server, this collection's indices. The alias tells them from others with such a name."""
         reply = self._server.request("GET", f"/{self._name}-*/_alias?expand_wildcards=open,closed")
         ours = re.compile(rf"{re.escape(self._name)}-({INDEX_NAME.pattern})-[0-9a-f]{{8}}")
-        return {match[1]: name for name in self._decode(reply, dict) if (match := ours.fullmatch(name))}
+        return {
+            name: match[1]
+            for name, index in self._decode(reply, dict[str, _Index]).items()
+            if (match := ours.fullmatch(name)) and f"{self._name}-{match[1]}" in index.aliases
+        }
 
     def indices(self) -> list[str]:
-        return sorted(self._physical())
+        return sorted(set(self._physical().values()))
 
     def create(self, indices: Sequence[str]) -> None:
-        if missing := sorted(set(indices) - set(self._physical())):
+        if missing := sorted(set(indices) - set(self.indices())):
             with ThreadPoolExecutor(16) as pool:
                 list(pool.map(self._create, missing))
 
@@ -109,8 +136,7 @@ class ElasticStore:
         self._server.request("PUT", f"/{physical}?wait_for_active_shards=0", encode(body), lost)
 
     def drop(self, indices: Sequence[str]) -> None:
-        physical = self._physical()
-        names = [physical[index] for index in indices if index in physical]
+        names = [name for name, index in self._physical().items() if index in indices]
         for at in range(0, len(names), 32):  # a URL holds 4,096 bytes
             self._server.request("DELETE", f"/{','.join(names[at : at + 32])}?ignore_unavailable=true")
 
@@ -186,21 +212,21 @@ class ElasticStore:
         def attempt() -> list[str]:  # a scroll does not survive a restart, so it is retried whole
             found: list[str] = []
             self._server.send("POST", f"{target}/_refresh", allow=_MISSING)
-            page = self._decode(self._server.send("POST", f"{target}/_search?scroll=2m", first, _MISSING), dict)
-            while page and (hits := self._whole(page)):
-                found += [hit["_id"] for hit in hits if hit["_id"] != _MANIFEST]
-                more = encode({"scroll": "2m", "scroll_id": page["_scroll_id"]})
-                page = self._decode(self._server.send("POST", "/_search/scroll", more), dict)
-            if scroll := page.get("_scroll_id"):
-                self._server.send("DELETE", "/_search/scroll", encode({"scroll_id": scroll}), allow=("",))
+            page = self._decode(self._server.send("POST", f"{target}/_search?scroll=2m", first, _MISSING), _Scroll)
+            while hits := self._whole(page):
+                found += [hit.id for hit in hits if hit.id != _MANIFEST]
+                more = encode({"scroll": "2m", "scroll_id": page.id})
+                page = self._decode(self._server.send("POST", "/_search/scroll", more), _Scroll)
+            if page.id:
+                self._server.send("DELETE", "/_search/scroll", encode({"scroll_id": page.id}), allow=("",))
             return found
 
         return iter(self._server.retrying(attempt))
 
-    def _whole(self, page: dict[str, Any]) -> list[dict[str, Any]]:
-        if page["_shards"]["successful"] < page["_shards"]["total"]:
+    def _whole(self, page: _Scroll) -> list[_Hit]:
+        if page.shards.successful < page.shards.total:
             raise TransientError(f"{self.location} has shards that do not answer. Run this again when they do.")
-        return list(page["hits"]["hits"])
+        return page.hits.hits
 
     def settle(self) -> None:
         names, self._written = [f"{self._name}-{index}" for index in sorted(self._written)], set()

@@ -154,12 +154,13 @@ class SqliteStore:
         return row and (row[0], ("", row[1], row[2]))
 
     def swap(self, manifest: bytes, expected: Version | None) -> Version:
+        """Versions are random, since a counter would repeat itself in a file that was restored or made anew."""
         if expected is None:
             self.create([CENTRAL])
-            query = f"INSERT OR IGNORE INTO manifests VALUES (?, {_PLACE}, 0, ?)"
+            query = f"INSERT OR IGNORE INTO manifests VALUES (?, {_PLACE}, random(), ?)"
             values: tuple[object, ...] = (self._name, self._name, CENTRAL, manifest)
         else:
-            query = "UPDATE manifests SET value = ?, version = version + 1 WHERE place = ? AND version = ?"
+            query = "UPDATE manifests SET value = ?, version = random() WHERE place = ? AND version = ?"
             values = (manifest, *expected[1:])
         with self._transaction() as db:
             rows = db.execute(f"{query} RETURNING place, version", values).fetchall()

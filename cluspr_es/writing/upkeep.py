@@ -1,10 +1,10 @@
 """Purging, compacting, repairing and changing the key."""
 
+import logging
 from functools import partial
 
 from msgspec.structs import replace
 
-from cluspr_es.crypto.keys import Header
 from cluspr_es.errors import IntegrityError
 from cluspr_es.index.files import Files
 from cluspr_es.index.manifest import Clustering, Manifest, Rotation, SegmentInfo
@@ -18,7 +18,10 @@ from cluspr_es.store.base import STATISTICS, topic_index
 from cluspr_es.topics.placing import without_lost_words
 from cluspr_es.topics.statistics import PROPOSAL
 from cluspr_es.writing.merging import live_in, merge_due, rebuild
+from cluspr_es.writing.recluster import recluster
 from cluspr_es.writing.session import Session
+
+log = logging.getLogger("cluspr_es")
 
 
 def purge(session: Session, compact: bool = False) -> None:
@@ -62,19 +65,25 @@ def repair(session: Session, force: bool) -> list[Damage]:
         return damage
     session.lease.store.create([topic_index(topic) for topic in range(len(snapshot.topics))])
     source = Snapshot(inspection.files, snapshot.manifest)
-    sound = tuple(info for at, info in enumerate(snapshot.manifest.segments) if at not in inspection.readable)
-    intact = session.view(segments=sound)
+    placed = tuple(info for at, info in enumerate(snapshot.manifest.segments) if at not in inspection.unplaced)
+    lexicons = session.view(segments=placed)
     made: tuple[SegmentInfo, ...] = ()
     for at, info in enumerate(snapshot.manifest.segments):
         numbers = inspection.readable.get(at)
-        made += (info,) if numbers is None else rebuild(session, source, numbers, made, True, intact)
+        made += (info,) if numbers is None else rebuild(session, source, numbers, made, _by_topic(info), lexicons)
     session.commit(
         segments=made,
         sources=write_sources(session.uploader, inspection.sources),
         clustering=snapshot.manifest.clustering if made else Clustering(),
     )
+    if inspection.unplaced and session.snapshot.documents:
+        recluster(session, session.snapshot, "a repair had lost the topics of some tokens")
     session.lease.collect(now=True)
     return damage
+
+
+def _by_topic(info: SegmentInfo) -> bool:
+    return bool(info.inverted and not info.inverted.central)
 
 
 def rotate(session: Session, keyring: Keyring) -> None:
@@ -83,12 +92,10 @@ def rotate(session: Session, keyring: Keyring) -> None:
     The new key is durable before anything is sealed under it, and the old key's file is left alone.
     """
     lease, old = session.lease, session.snapshot
-    header, progress = old.files.keys.header, old.manifest.rotation
-    if progress and keyring.find(progress.key):
-        keys = keyring.unlock(Header(header.collection, progress.key))
-    else:
-        keys, progress = keyring.successor(header), None
-    if not progress or progress.generation != old.manifest.generation:
+    progress = old.manifest.rotation
+    keys = keyring.successor(old.files.keys.header, progress.key if progress else None)
+    log.info("Resealing under the key %s", keyring.load(keys.header.key)[0])
+    if not progress or (progress.key, progress.generation) != (keys.header.key, old.manifest.generation):
         progress = Rotation(keys.header.key, old.manifest.generation)
     uploader = Uploader(lease.store, keys)
     files = Files(lease.store, keys)
@@ -98,9 +105,12 @@ def rotate(session: Session, keyring: Keyring) -> None:
             lease.swap(partial(replace, rotation=progress))
             if progress.done == len(old.segments):
                 break
-            made = rebuild(new, old, live_in(old, range(progress.done, progress.done + 1)), progress.segments)
+            at = progress.done
+            made = rebuild(
+                new, old, live_in(old, range(at, at + 1)), progress.segments, _by_topic(old.segments[at].info)
+            )
             uploader.drain()
-            progress = replace(progress, done=progress.done + 1, segments=progress.segments + made)
+            progress = replace(progress, done=at + 1, segments=progress.segments + made)
         sources = write_sources(uploader, read_sources(old))
         uploader.drain()
     finally:
