@@ -4,11 +4,11 @@ import io
 import logging
 import sys
 
-from cluspr_es.cli import evaluate, indexing, keys, searching, topics, upkeep
+from cluspr_es.cli import evaluate, indexing, keys, searching, serve, topics, upkeep
 from cluspr_es.cli.common import app
 from cluspr_es.cli.output import say
 
-__all__ = ["app", "evaluate", "indexing", "keys", "main", "searching", "topics", "upkeep"]
+__all__ = ["app", "evaluate", "indexing", "keys", "main", "searching", "serve", "topics", "upkeep"]
 
 
 class _Messages(logging.Handler):

@@ -1,0 +1,41 @@
+"""`serve`."""
+
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from cluspr_es.cli.common import Target, command
+from cluspr_es.cli.output import say
+
+
+@command()
+def serve(
+    target: Target,
+    port: Annotated[int, Option(min=0, max=65535, help="0 takes a free one.")] = 9280,
+    host: Annotated[str, Option(help="The address to listen on. Past loopback it needs TLS.")] = "127.0.0.1",
+    allow_host: Annotated[list[str] | None, Option(help="Another name that clients reach the service by.")] = None,
+    tls_cert: Annotated[Path | None, Option(help="The service's certificate chain, as PEM.")] = None,
+    tls_key: Annotated[Path | None, Option(help="The certificate's key, if it is in another file.")] = None,
+    mode: Annotated[str, Option(help="How `_search` ranks: lexical, semantic or neural.")] = "lexical",
+    no_create: Annotated[bool, Option("--no-create", help="Refuse to create the collection.")] = False,
+    language: Annotated[str | None, Option(help="The language of a new collection (en).")] = None,
+    model: Annotated[str | None, Option(help="The model of a new collection: a name, a folder or none.")] = None,
+) -> None:
+    """Serve Elasticsearch's search API and a search page. The token is CLUSPR_SERVE_TOKEN, or a new one."""
+    from cluspr_es.search.engine import Options
+    from cluspr_es.server.app import create_app
+    from cluspr_es.server.listening import LOOPBACK_NAMES, Listener
+
+    Options(mode=mode)  # refuses an unknown mode now, not at the first search
+    listener = Listener.bind(host, port, tls_cert, tls_key)
+    with listener.socket, target.open(create=not no_create, language=language, model=model) as docs:
+        server = listener.server(create_app(docs, listener.token, [*LOOPBACK_NAMES, host, *(allow_host or ())], mode))
+        url, shown = listener.url, listener.token if listener.generated else None
+        lines = f"Serving {docs.name!r} at {url}\nSearch page: {url}/ui\nToken: {shown or 'from CLUSPR_SERVE_TOKEN'}"
+        target.report({"collection": docs.name, "url": url, "token": shown}, lambda: say(lines))
+        sys.stdout.flush()
+        with suppress(KeyboardInterrupt):
+            server.run([listener.socket])

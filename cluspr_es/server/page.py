@@ -1,0 +1,58 @@
+"""The search page's files, and the three requests that it makes."""
+
+from importlib.resources import files
+from typing import Any
+
+from starlette.responses import Response
+
+from cluspr_es.collection import Collection
+from cluspr_es.server.highlight import Count
+from cluspr_es.server.protocol import HEADERS, Options, Refusal, convert
+from cluspr_es.server.searching import MAX_WINDOW
+
+PAGE_SIZE = 10
+FILES = {
+    "/ui": ("index.html", "text/html"),
+    "/ui/": ("index.html", "text/html"),
+    "/ui/page.js": ("page.js", "text/javascript"),
+    "/ui/page.css": ("page.css", "text/css"),
+}
+
+_POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src data:; base-uri 'none'; "
+    "form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
+)
+
+
+class _Search(Options):
+    query: str
+    mode: str
+    offset: Count = 0
+
+
+class _Document(Options):
+    id: str
+
+
+def file(path: str) -> Response:
+    name, media_type = FILES[path]
+    headers = HEADERS | {"content-security-policy": _POLICY, "referrer-policy": "no-referrer"}
+    return Response((files("cluspr_es.server") / "ui" / name).read_bytes(), 200, headers, media_type)
+
+
+def search(docs: Collection, body: dict[str, Any]) -> Any:
+    request = convert(body, _Search, "a search")
+    if request.offset + PAGE_SIZE > MAX_WINDOW:
+        raise Refusal(f"Only the best {MAX_WINDOW:,} hits can be paged through.")
+    results = docs.search(request.query, PAGE_SIZE + 1, request.mode, offset=request.offset)
+    more, results.hits = len(results.hits) > PAGE_SIZE, results.hits[:PAGE_SIZE]
+    return {"results": results, "more": more, "size": PAGE_SIZE, **topics(docs, {})}
+
+
+def document(docs: Collection, body: dict[str, Any]) -> Any:
+    return docs.get(convert(body, _Document, "a request for a document").id)
+
+
+def topics(docs: Collection, body: dict[str, Any]) -> Any:
+    convert(body, Options, "a request for the topics")
+    return {"collection": docs.name, "topics": [topic.abstract for topic in docs.topics()]}

@@ -1,0 +1,85 @@
+"""Elasticsearch's conventions: JSON in and out, options that are refused unless known, and the form of an error."""
+
+import re
+from typing import Any, TypeVar
+
+import msgspec
+from starlette.responses import Response
+
+from cluspr_es.errors import BusyError, ClusprError, NotFoundError, QueryError, StoreError, UsageError
+
+T = TypeVar("T")
+
+SHARDS = {"total": 1, "successful": 1, "failed": 0}
+HEADERS = {"x-elastic-product": "Elasticsearch", "cache-control": "no-store", "x-content-type-options": "nosniff"}
+
+_FAILURES = (
+    (QueryError, 400, "query_shard_exception"),
+    (NotFoundError, 404, "resource_not_found_exception"),
+    (UsageError, 400, "illegal_argument_exception"),
+    (BusyError, 429, "es_rejected_execution_exception"),
+    (StoreError, 503, "unavailable_shards_exception"),
+    (ClusprError, 500, "corrupt_index_exception"),
+)
+
+
+class Options(msgspec.Struct, forbid_unknown_fields=True):
+    """Whatever a subclass does not declare is refused by name."""
+
+
+class Refusal(Exception):
+    def __init__(self, reason: str, status: int = 400, type: str = "illegal_argument_exception") -> None:
+        super().__init__(reason)
+        self.status = status
+        self.cause = {"type": type, "reason": reason}
+
+    @classmethod
+    def of(cls, error: ClusprError) -> "Refusal":
+        return next(cls(str(error), status, type) for kind, status, type in _FAILURES if isinstance(error, kind))
+
+    def response(self) -> Response:
+        response = answer({"error": {"root_cause": [self.cause], **self.cause}, "status": self.status}, self.status)
+        if self.status == 401:
+            response.headers["www-authenticate"] = "Bearer, ApiKey"
+        return response
+
+
+def unsupported(what: str) -> Refusal:
+    return Refusal(f"{what} is not supported.")
+
+
+def require_index(name: str | None, served: str) -> None:
+    if name not in (None, served):
+        raise Refusal(f"no such index [{name}]: this service has [{served}].", 404, "index_not_found_exception")
+
+
+def answer(value: Any, status: int = 200) -> Response:
+    return Response(msgspec.json.encode(value), status, HEADERS, "application/json")
+
+
+def decode(data: bytes, where: str) -> dict[str, Any]:
+    try:
+        return msgspec.json.decode(data, type=dict)
+    except (ValueError, RecursionError, msgspec.MsgspecError) as error:
+        raise Refusal(f"Expected a JSON object in {where}: {error}.", type="parsing_exception") from None
+
+
+def convert(value: Any, shape: type[T], where: str) -> T:
+    """Numbers and flags may come as text, as they do in a URL."""
+    try:
+        return msgspec.convert(value, shape, strict=False)
+    except msgspec.ValidationError as error:
+        if unknown := re.match(r"Object contains unknown field `(.*?)`", str(error), re.DOTALL):
+            raise unsupported(f"[{unknown[1]}] in {where}") from None
+        raise Refusal(f"Wrong or unsupported value in {where}: {error}.", type="parsing_exception") from None
+
+
+def only_entry(value: Any, where: str) -> tuple[str, Any]:
+    if not isinstance(value, dict) or len(value) != 1:
+        keys = f", not [{', '.join(value)}]" if isinstance(value, dict) else ""
+        raise Refusal(f"Expected an object with one key in {where}{keys}.", type="parsing_exception")
+    return next(iter(value.items()))
+
+
+def listed(value: T | list[T]) -> list[T]:
+    return value if isinstance(value, list) else [value]

@@ -1,0 +1,120 @@
+"""`_search`, `_count` and reading a `_doc`. Each runs on one snapshot, so hits, total and sources agree."""
+
+import time
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from msgspec import field
+
+from cluspr_es.collection import Collection
+from cluspr_es.index.snapshot import Snapshot
+from cluspr_es.search import engine
+from cluspr_es.search.candidates import open_documents
+from cluspr_es.search.plan import Plan
+from cluspr_es.search.postings import contains, fetch
+from cluspr_es.search.query import Query
+from cluspr_es.server.dsl import EVERYTHING, Compiler
+from cluspr_es.server.highlight import Count, Highlighter
+from cluspr_es.server.protocol import SHARDS, Options, Refusal, convert
+from cluspr_es.server.source import Selection, select, to_source
+
+T = TypeVar("T")
+
+MAX_WINDOW = 10_000
+
+_SHARDS = SHARDS | {"skipped": 0}
+
+
+class _Ranking(Options):
+    mode: str
+
+
+class _Extension(Options):
+    cluspr: _Ranking
+
+
+class _Get(Options):
+    source: bool | str | list[str] | Selection = field(default=True, name="_source")
+
+
+class _Count(Options):
+    query: dict[str, Any] | None = None
+
+
+class _Search(_Get):
+    query: dict[str, Any] | None = None
+    offset: Count = field(default=0, name="from")
+    size: Count = 10
+    track_total_hits: bool | Count = MAX_WINDOW
+    highlight: dict[str, Any] | None = None
+    ext: _Extension | None = None
+
+
+def read(docs: Collection, action: Callable[[Snapshot], T]) -> T:
+    return docs._reader.read(action)
+
+
+def search(docs: Collection, body: dict[str, Any], mode: str) -> dict[str, Any]:
+    started, request = time.perf_counter(), convert(body, _Search, "a search")
+    if request.offset + request.size > MAX_WINDOW:
+        raise Refusal(f"[from] + [size] may be at most {MAX_WINDOW:,}. For every match, use `cluspr export --query`.")
+    mode = request.ext.cluspr.mode if request.ext else mode
+    options = engine.Options(request.size, request.offset, mode, suggest=False)
+    hits = read(docs, lambda snapshot: _hits(snapshot, docs.name, request, options))
+    return {"took": int((time.perf_counter() - started) * 1000), "timed_out": False, "_shards": _SHARDS, "hits": hits}
+
+
+def _hits(snapshot: Snapshot, index: str, request: _Search, options: engine.Options) -> dict[str, Any]:
+    compiler = Compiler(snapshot)
+    query = EVERYTHING if request.query is None else compiler.compile(request.query)
+    results = engine.search(snapshot, query, " ".join(compiler.texts), options)
+    marks = None if request.highlight is None else Highlighter(snapshot, request.highlight, query, results.added)
+    hits = [{"_index": index, "_id": hit.id, "_score": hit.score} for hit in results.hits]
+    if hits and (marks or request.source is not False):
+        for hit, document in zip(hits, snapshot.read(snapshot.find([hit.id for hit in results.hits])), strict=True):
+            source = to_source(document)
+            hit |= select(source, request.source) | (marks.entry(source) if marks else {})
+    page = {"max_score": max((hit.score for hit in results.hits), default=None), "hits": hits}
+    if request.track_total_hits is False:
+        return page
+    return {"total": _total(snapshot, query, request, len(hits), bool(results.added)), **page}
+
+
+def _total(snapshot: Snapshot, query: Query, request: _Search, hits: int, widened: bool) -> dict[str, Any]:
+    """Matches of related words are not counted, so a `widened` search has only a lower bound until its last page."""
+    limit = snapshot.documents if request.track_total_hits is True else request.track_total_hits
+    total = request.offset + hits if hits else 0
+    last_page = hits < request.size and (hits or not request.offset)
+    if not last_page and total <= limit:
+        total = max(total, _count_past(snapshot, query, limit))
+    return {"value": min(total, limit), "relation": "gte" if total > limit or (widened and not last_page) else "eq"}
+
+
+def _count_past(snapshot: Snapshot, query: Query, limit: int) -> int:
+    """The number of matches, or some number above `limit`: no more documents are opened than that takes."""
+    plan = Plan(snapshot, query)
+    match = plan.match(fetch(snapshot, plan.needed), [])
+    if match.check is None:
+        return len(match.maybe)
+    found, unsure = len(match.sure), match.maybe[~contains(match.sure, match.maybe)]
+    while found <= limit and len(unsure):
+        step = max(64, limit + 1 - found)
+        found += sum(map(match.check, open_documents(snapshot, unsure[:step])))
+        unsure = unsure[step:]
+    return found
+
+
+def count(docs: Collection, body: dict[str, Any]) -> dict[str, Any]:
+    clause = convert(body, _Count, "a count").query
+
+    def run(snapshot: Snapshot) -> int:
+        query = EVERYTHING if clause is None else Compiler(snapshot).compile(clause)
+        return _count_past(snapshot, query, snapshot.documents)
+
+    return {"count": read(docs, run), "_shards": _SHARDS}
+
+
+def get(docs: Collection, id: str, options: dict[str, Any]) -> dict[str, Any]:
+    wanted, [document] = convert(options, _Get, "a request for a document").source, docs.get_many([id])
+    found = {"_version": 1, **select(to_source(document), wanted)} if document else {}
+    return {"_index": docs.name, "_id": id, "found": bool(document), **found}
