@@ -1,5 +1,6 @@
 """Turning documents into a segment. Text is uploaded as it comes; the counts wait in memory for their topics."""
 
+from array import array
 from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -24,7 +25,7 @@ from cluspr_es.text.analysis import Analyzer
 from cluspr_es.text.model import Model
 from cluspr_es.text.vocabulary import Vocabulary
 
-MAX_WEIGHT = 80_000_000  # about 12 bytes of memory each at the peak
+MAX_WEIGHT = 70_000_000  # about 12 bytes of memory each at the peak
 _PART_WEIGHT, _WORD_WEIGHT, _VALUE_WEIGHT = 16, 32, 4
 _COUNT_AT_ONCE = 4 << 20  # characters
 
@@ -77,10 +78,10 @@ class Builder:
         self._text = TextWriter(uploader, pool)
         self._vectors = FileWriter(uploader)
         self._passages: list[int] = []
-        self._ids: list[str] = []
+        self._ids: list[bytes] = []  # a JSON array for each batch: as objects they would take five times as much
         self._rows: list[np.ndarray] = []
         self._origins: dict[Origin, int] = defaultdict(count().__next__)
-        self._origin_of: list[int] = []
+        self._origin_of = array("I")
         self._columns: dict[str, list[np.ndarray]] = defaultdict(list)
         self._uncounted: list[str] = []
         self._waiting = 0
@@ -129,8 +130,8 @@ class Builder:
     def _note(self, entries: Entries, numbers: list[int], columns: dict[str, list[tuple[int, int, float]]]) -> None:
         self._rows.append(entries.rows.copy())
         self._rows[-1]["number"] = numbers
-        self._ids += [document.id for document in entries.documents]
-        self._origin_of += map(self._origins.__getitem__, entries.origins)
+        self._ids.append(msgspec.json.encode([document.id for document in entries.documents]))
+        self._origin_of.extend(map(self._origins.__getitem__, entries.origins))
         for name, values in columns.items():
             self._columns[name].append(np.array(values, COLUMN))
             self._values += len(values)
@@ -185,12 +186,13 @@ class Builder:
     def _tables(self, rows: np.ndarray) -> BundleWriter:
         tables = BundleWriter()
         tables.array("lengths", np.add.reduceat(np.concatenate(self._lengths), rows["number"]).astype("<u4"))
+        ids = [id for batch in self._ids for id in msgspec.json.decode(batch)]
         ranks = np.empty(len(rows), "<i4")
-        ranks[sorted(range(len(rows)), key=self._ids.__getitem__)] = np.arange(len(rows))
+        ranks[sorted(range(len(rows)), key=ids.__getitem__)] = np.arange(len(rows))
         tables.array("ranks", np.diff(ranks, prepend=0).astype("<i4"))
         tables.array("passages", np.array(self._passages, "<u4"))
         tables.table("ids", rows)
-        tables.strings("names", self._ids)
+        tables.strings("names", ids)
         tables.strings("words", sorted(self._vocabulary.forms))
         for name, pieces in self._columns.items():
             tables.array(f"field/{name}", np.concatenate(pieces))

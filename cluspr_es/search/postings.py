@@ -12,6 +12,7 @@ from cluspr_es.index.segment import Segment
 from cluspr_es.index.snapshot import Snapshot
 
 K1, B = 1.2, 0.75
+BLOCK_BITS = 4  # sixteen neighbouring documents make a block
 NONE = np.empty(0, np.int32)
 
 
@@ -19,10 +20,27 @@ class Postings(NamedTuple):
     term: str
     docs: np.ndarray  # rising
     scores: np.ndarray  # float32
-    peak: float
     idf: float
     parts: np.ndarray  # of long documents, those that have the term
     topics: frozenset[int]
+    blocks: np.ndarray | None  # those that have the term; None where `peaks` covers them all
+    peaks: np.ndarray  # the best score in each
+
+    @property
+    def size(self) -> int:
+        return 8 * len(self.docs) + self.parts.nbytes + self.peaks.nbytes * (1 if self.blocks is None else 2) + 800
+
+
+def _peaks(snapshot: Snapshot, docs: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray | None, np.ndarray]:
+    blocks, count = docs >> BLOCK_BITS, (snapshot.size >> BLOCK_BITS) + 1
+    if len(docs) * 2 > count:
+        peaks = np.zeros(count, np.float32)
+        np.maximum.at(peaks, blocks, scores)
+        return None, peaks
+    first = np.ones(len(docs), bool)
+    np.not_equal(blocks[1:], blocks[:-1], out=first[1:])
+    starts = first.nonzero()[0]
+    return blocks.take(starts), np.maximum.reduceat(scores, starts)
 
 
 def idf(documents: int, df: int) -> float:
@@ -35,8 +53,7 @@ def fetch(snapshot: Snapshot, terms: Iterable[str]) -> dict[str, Postings]:
     found = {term: cache.get((generation, term)) for term in terms}
     if missing := [term for term, postings in found.items() if postings is None]:
         for postings in _load(snapshot, missing):
-            size = 8 * len(postings.docs) + 4 * len(postings.parts) + 500
-            found[postings.term] = cache.put((generation, postings.term), postings, size)
+            found[postings.term] = cache.put((generation, postings.term), postings, postings.size)
     return found  # type: ignore[return-value]
 
 
@@ -96,7 +113,7 @@ def _scored(
     scores += frequency
     np.divide(frequency, scores, out=scores)
     scores *= np.float32(weight)
-    return Postings(term, docs, scores, float(scores.max(initial=0)), weight, parts, frozenset(topics))
+    return Postings(term, docs, scores, weight, parts, frozenset(topics), *_peaks(snapshot, docs, scores))
 
 
 def blend(snapshot: Snapshot, name: str, lists: Sequence[Postings]) -> Postings:
@@ -110,7 +127,7 @@ def blend(snapshot: Snapshot, name: str, lists: Sequence[Postings]) -> Postings:
     scores = best[docs] * np.float32(weight)
     parts = np.unique(np.concatenate([NONE, *(postings.parts for postings in lists)]))
     topics = frozenset().union(*(postings.topics for postings in lists))
-    return Postings(name, docs, scores, float(scores.max(initial=0)), weight, parts, topics)
+    return Postings(name, docs, scores, weight, parts, topics, *_peaks(snapshot, docs, scores))
 
 
 def union(snapshot: Snapshot, sets: Sequence[np.ndarray], minimum: int = 1) -> np.ndarray:

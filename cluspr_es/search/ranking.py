@@ -1,121 +1,114 @@
 """Exact BM25 over weighted posting lists. Sums run in one fixed order, so a score never depends on the path taken."""
 
-import threading
 from collections.abc import Iterable
-from itertools import accumulate
 
 import numpy as np
 
 from cluspr_es.index.snapshot import Snapshot
-from cluspr_es.search.postings import NONE, Postings
+from cluspr_es.search.postings import BLOCK_BITS, Postings
 
 Weighted = tuple[Postings, float]
 
-_SLACK = 1 - 1e-5  # float32 sums are compared with bounds computed otherwise
+_SLACK = 1 - 1e-5  # sums of bounds are rounded otherwise than sums of scores
 _SEARCH_COST = 12  # a binary search, in postings added to an accumulator
-_SWEEP = 12  # documents that a sweep passes in the time of one posting
-
-_accumulators = threading.local()
+_FEW = 30_000  # postings that are quicker to add up than to prune
+_FIRST_ROUND = 6  # blocks for each hit wanted
+_IN_BLOCK = np.arange(1 << BLOCK_BITS, dtype=np.int32)
 
 
 def _ordered(terms: Iterable[Weighted]) -> list[Weighted]:
-    return sorted((t for t in terms if len(t[0].docs) and t[1] > 0), key=lambda t: (-t[0].peak * t[1], t[0].term))
+    return sorted((t for t in terms if len(t[0].docs) and t[1] > 0), key=lambda t: (t[0].term, t[1]))
 
 
 def _weigh(scores: np.ndarray, weight: float) -> np.ndarray:
     return scores if weight == 1 else scores * np.float32(weight)
 
 
-def _add(totals: np.ndarray, docs: np.ndarray, postings: Postings, weight: float) -> None:
-    at = postings.docs.searchsorted(docs)
-    totals += _weigh(postings.scores.take(at, mode="clip"), weight) * (postings.docs.take(at, mode="clip") == docs)
+def _work(snapshot: Snapshot, terms: list[Weighted]) -> int:
+    return sum([len(postings.docs) for postings, _ in terms]) + snapshot.size // 8
+
+
+def _everywhere(snapshot: Snapshot, terms: list[Weighted]) -> np.ndarray:
+    totals = np.zeros(snapshot.size, np.float32)
+    for postings, weight in terms:
+        np.add.at(totals, postings.docs, _weigh(postings.scores, weight))
+    return totals
 
 
 def score(snapshot: Snapshot, terms: Iterable[Weighted], docs: np.ndarray) -> np.ndarray:
     """The scores of the given documents."""
     ordered = _ordered(terms)
-    if len(docs) * len(ordered) * _SEARCH_COST > sum(len(p.docs) for p, _ in ordered) + snapshot.size // 8:
-        dense = np.zeros(snapshot.size, np.float32)
-        for postings, weight in ordered:
-            np.add.at(dense, postings.docs, _weigh(postings.scores, weight))
-        return dense.take(docs)
+    if len(docs) * len(ordered) * _SEARCH_COST > _work(snapshot, ordered):
+        return _everywhere(snapshot, ordered).take(docs)
     totals, docs = np.zeros(len(docs), np.float32), docs.astype(np.int32, copy=False)
     for postings, weight in ordered:
-        _add(totals, docs, postings, weight)
+        at = postings.docs.searchsorted(docs)
+        totals += _weigh(postings.scores.take(at, mode="clip"), weight) * (postings.docs.take(at, mode="clip") == docs)
     return totals
 
 
-def _kth(scores: np.ndarray, k: int) -> float:
-    return float(np.partition(scores, -k)[-k]) if len(scores) >= k else 0.0
-
-
 def best(snapshot: Snapshot, terms: Iterable[Weighted], k: int) -> tuple[np.ndarray, np.ndarray]:
-    """Documents and scores that include the best `k` of any of the terms, and all that tie with them (MaxScore).
+    """Documents and scores that include the best `k` of any of the terms, and all that tie with them.
 
-    Lists are added whole, strongest first, until the rest together could not lift an unseen document into the best.
+    The terms' best scores in a block of neighbouring documents bound every score there. The most promising blocks
+    are scored first, and then only those whose bound reaches what they have shown to be needed.
     """
     ordered = _ordered(terms)
-    if len(ordered) < 2:
-        return (ordered[0][0].docs, _weigh(ordered[0][0].scores, ordered[0][1])) if ordered else (NONE, NONE * 1.0)
-    rest = [*reversed(list(accumulate(p.peak * weight for p, weight in reversed(ordered)))), 0.0]
-    bar = _first_bar(ordered, k) * _SLACK
-    essential = next((at for at in range(1, len(ordered)) if rest[at] < bar), len(ordered))
-    docs, totals = _accumulate(snapshot, ordered[:essential], bar - rest[essential])
-    for at in range(essential, len(ordered)):
-        if len(docs) > 16 * k:
-            bar = max(bar, _kth(totals, k) * _SLACK)
-            keep = (totals >= bar - rest[at]).nonzero()[0]
-            docs, totals = docs.take(keep), totals.take(keep)
-        _add(totals, docs, *ordered[at])
-    return docs, totals
+    work = _work(snapshot, ordered)
+    if work < _FEW:
+        return _reaching(None, _everywhere(snapshot, ordered), 0)
+    bounds = _bounds(snapshot, ordered)
+    blocks = _likely(bounds, _FIRST_ROUND * k)
+    docs, totals = _in_blocks(ordered, blocks)
+    bar = float(np.partition(totals, -k)[-k]) if len(totals) >= k else 0.0
+    bounds[blocks] = 0
+    blocks = (bounds >= max(bar * _SLACK, 1e-30)).nonzero()[0]
+    if len(blocks) * len(ordered) * 4 * _SEARCH_COST > work:
+        return _reaching(None, _everywhere(snapshot, ordered), bar)
+    if len(blocks):
+        more = _in_blocks(ordered, blocks)
+        docs, totals = np.concatenate([docs, more[0]]), np.concatenate([totals, more[1]])
+    return _reaching(docs, totals, bar)
 
 
-def _first_bar(ordered: list[Weighted], k: int) -> float:
-    """A score that `k` documents are known to reach: that of some likely ones, scored in full."""
-    likely = []
-    for postings, _ in ordered[:2]:
-        step = 1 + len(postings.docs) // 20_000
-        docs, scores = postings.docs[::step], postings.scores[::step]
-        likely.append(docs if len(docs) <= 8 * k else docs.take(scores.argpartition(-8 * k)[-8 * k :]))
-    docs = np.unique(np.concatenate(likely))
-    totals = np.zeros(len(docs), np.float32)
-    for term in ordered:
-        _add(totals, docs, *term)
-    return _kth(totals, k)
+def _reaching(docs: np.ndarray | None, totals: np.ndarray, bar: float) -> tuple[np.ndarray, np.ndarray]:
+    keep = (totals >= max(bar, 1e-30)).nonzero()[0]
+    return keep.astype(np.int32) if docs is None else docs.take(keep), totals.take(keep)
 
 
-def _accumulate(snapshot: Snapshot, terms: list[Weighted], floor: float) -> tuple[np.ndarray, np.ndarray]:
-    """The documents whose sum over these terms reaches `floor`, with that sum."""
-    if len(terms) == 1:
-        totals = _weigh(terms[0][0].scores, terms[0][1])
-        keep = (totals >= floor).nonzero()[0]
-        return terms[0][0].docs.take(keep), totals.take(keep)
-    dense = _accumulators.__dict__.pop("clean", NONE)
-    if len(dense) < snapshot.size:
-        dense = np.zeros(snapshot.size, np.float32)
-    lists = [postings.docs.astype(np.intp) for postings, _ in terms]
-    for docs, (postings, weight) in zip(lists, terms, strict=True):
-        np.add.at(dense, docs, _weigh(postings.scores, weight))
-    found = _take_all(dense, lists, max(floor, 1e-30))
-    _accumulators.clean = dense
-    return found
+def _bounds(snapshot: Snapshot, terms: list[Weighted]) -> np.ndarray:
+    bounds = np.zeros((snapshot.size >> BLOCK_BITS) + 1, np.float32)
+    for postings, weight in terms:
+        if postings.blocks is None:
+            bounds += _weigh(postings.peaks, weight)
+        else:
+            np.add.at(bounds, postings.blocks, _weigh(postings.peaks, weight))
+    return bounds
 
 
-def _take_all(dense: np.ndarray, lists: list[np.ndarray], floor: float) -> tuple[np.ndarray, np.ndarray]:
-    """Empty the accumulator: along the lists if they are short, else in one sweep."""
-    if sum(map(len, lists)) * _SWEEP > len(dense):
-        docs = (dense >= floor).nonzero()[0]
-        totals = dense.take(docs)
-        dense.fill(0)
-        return docs.astype(np.int32), totals
-    found, sums = [], []
-    for docs in lists:
-        totals = dense.take(docs)
-        dense[docs] = 0  # so that a later list does not give them again
-        keep = (totals >= floor).nonzero()[0]
-        found.append(docs.take(keep))
-        sums.append(totals.take(keep))
-    return np.concatenate(found, dtype=np.int32), np.concatenate(sums)
+def _likely(bounds: np.ndarray, count: int) -> np.ndarray:
+    """The blocks with the highest bounds, in order."""
+    highest = max(float(bounds.max()), 1e-20)
+    for share in (0.7, 0.4, 1e-9):
+        blocks = (bounds >= highest * share).nonzero()[0]
+        if len(blocks) > count:
+            return np.sort(blocks.take(bounds.take(blocks).argpartition(-count)[-count:]))
+    return blocks
+
+
+def _in_blocks(terms: list[Weighted], blocks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Every document of these blocks, with its score."""
+    count, firsts = len(blocks), blocks.astype(np.int32) << BLOCK_BITS
+    edges = np.concatenate([firsts, firsts + len(_IN_BLOCK)])
+    shifts = (np.arange(count) << BLOCK_BITS) - firsts
+    totals = np.zeros(count << BLOCK_BITS, np.float32)
+    for postings, weight in terms:
+        found = postings.docs.searchsorted(edges)
+        sizes = found[count:] - found[:count]
+        at = (found[count:] - sizes.cumsum()).repeat(sizes)
+        at += np.arange(len(at))
+        totals[postings.docs.take(at) + shifts.repeat(sizes)] += _weigh(postings.scores.take(at), weight)
+    return (firsts[:, None] + _IN_BLOCK).ravel(), totals
 
 
 def leaders(snapshot: Snapshot, docs: np.ndarray, scores: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:

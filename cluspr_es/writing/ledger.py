@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cluspr_es.index.bundle import Table
+from cluspr_es.index.bundle import Table, locate
 from cluspr_es.index.segment import Origin
 from cluspr_es.index.snapshot import Snapshot
 
@@ -39,16 +39,17 @@ class Ledger:
         self.forget_pending()
 
     def forget_pending(self) -> None:
-        self._pending: dict[int, int] = {}  # key: position in the pending rows
-        self._rows: list[np.ndarray] = []
-        self._count = 0
+        self._pending: list[tuple[np.ndarray, np.ndarray]] = []  # sorted keys and their rows, in a few shrinking runs
 
     def note(self, rows: np.ndarray, numbers: np.ndarray) -> None:
         """Record documents that were added but are not committed yet."""
-        self._rows.append(rows.copy())
-        self._rows[-1]["number"] = numbers
-        self._pending.update(zip(rows["key"].tolist(), range(self._count, self._count + len(rows)), strict=True))
-        self._count += len(rows)
+        rows = rows.copy()
+        rows["number"] = numbers
+        while self._pending and len(self._pending[-1][0]) <= 2 * len(rows):
+            earlier = self._pending.pop()[1]
+            rows = np.concatenate([earlier.compress(self.marks[earlier["number"]] != GONE), rows])
+        rows = rows.take(np.argsort(rows["key"], kind="stable"))
+        self._pending.append((np.ascontiguousarray(rows["key"]), rows))
         if numbers[-1] >= len(self.marks):
             self.marks = np.concatenate([self.marks, np.zeros(numbers[-1] + 1 - len(self.marks) // 2, np.uint8)])
         self.marks[numbers] = SEEN
@@ -70,10 +71,9 @@ class Ledger:
                 table.pin()
             found, old = table.find(keys)
             take(order[found], old, base, segment.alive[old["number"]])
-        if not self._pending.keys().isdisjoint(wanted := rows["key"].tolist()):
-            at = np.array([self._pending.get(key, -1) for key in wanted])
-            self._rows = [np.concatenate(self._rows)]
-            take(np.flatnonzero(at >= 0), self._rows[0][at[at >= 0]], 0, True)
+        for known, pending in self._pending:
+            found, at = locate(known, keys)
+            take(order[found], pending[at], 0, True)
         return previous
 
     def origins(self, numbers: np.ndarray) -> list[Origin | None]:
