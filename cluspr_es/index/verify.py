@@ -16,6 +16,7 @@ from cluspr_es.index.snapshot import Snapshot
 from cluspr_es.reports import Damage, Verification
 
 _AT_ONCE = 2048
+_MISFIT = (ValueError, LookupError)  # what authentic files raise when they do not belong together
 
 
 class Inspection:
@@ -52,6 +53,8 @@ class Inspection:
             problem = None if broken else self._disagreement(base, segment)
         except IntegrityError:
             problem = "a page was lost while it was being checked"
+        except _MISFIT:
+            problem = "its tables do not fit together"
         if not broken and not problem:
             return
         if problem or any(role == "lexicon" for role, _, _ in broken):
@@ -60,7 +63,10 @@ class Inspection:
             alive = np.flatnonzero(segment.alive)
             segment.origins()
             lost = _in_pages(segment, [page for role, _, bad in broken if role == "text" for page in bad])
-        except IntegrityError:  # both copies of what finds the text, or of what says which documents are deleted
+        except (
+            IntegrityError,
+            *_MISFIT,
+        ):  # both copies of what finds the text, or of what says which documents are deleted
             self.readable[at] = np.empty(0, np.int64)
             names = _names(segment, None)
             yield Damage(f"the layout of segment {at}", segment.info.text.index, len(broken), names, True)
@@ -88,7 +94,9 @@ class Inspection:
         rows, lists = segment.all_lists()
         if rows["topic"].max(initial=0) >= len(snapshot.topics) or (rows["key"][1:] < rows["key"][:-1]).any():
             return "the lexicon is out of order or names an unknown topic"
-        by_part = lists.decode(info.parts) @ np.ones(len(rows), np.uint32)
+        matrix = lists.decode(info.parts)
+        matrix.check_format()  # the product below does not check its bounds
+        by_part = matrix @ np.ones(len(rows), np.uint32)
         lengths = np.add.reduceat(by_part.astype(np.int64), segment.heads)
         if snapshot.settings.preset != "paper" and not np.array_equal(lengths, segment.lengths[segment.heads]):
             return "the postings and the documents' lengths disagree"
@@ -109,5 +117,5 @@ def _names(segment: Segment, numbers: np.ndarray | None) -> list[str]:
     try:
         names = segment.names()
         return names if numbers is None else [names[at] for at in segment.heads.searchsorted(numbers).tolist()]
-    except IntegrityError:
+    except (IntegrityError, *_MISFIT):
         return []

@@ -1,0 +1,49 @@
+"""What the sample collection in data/format-1 holds. `python tests/format_sample.py` makes it again."""
+
+import shutil
+import sqlite3
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+from cluspr_es import Collection, Document
+from cluspr_es.crypto.keyfile import KeyFile
+from cluspr_es.keyring import save
+
+FOLDER = Path(__file__).parent / "data" / "format-1"
+SECRET = b"a public test key, not a secret!"
+
+LOG = [
+    Document(f"night-{night}", f"Lamp lit at dusk. {weather}", fields={"night": night})
+    for night, weather in enumerate(["Fog came in from the sea.", "A gale broke the gate.", "Clear and still."] * 40)
+]
+NOTES = [
+    Document("stores", "Two drums of oil and a crate of wicks came by boat.", "Delivery", {"paid": True}),
+    Document("manual", "Trim the wick, then polish the lens. " * 1000 + "Last, lock the gate.", "Daily duties"),
+    Document(
+        "visit", "Die Fähre brachte Gäste im März.", fields={"date": "2024-03-09", "party": {"names": ["a", "b"]}}
+    ),
+    Document("mistake", "The gate was never broken."),
+]
+LIVE = [document for document in LOG + NOTES if document.id != "mistake"]
+
+
+def make():
+    with tempfile.TemporaryDirectory() as temporary:
+        home = Path(temporary)
+        save(home / "public.key", KeyFile.wrap(SECRET, None))
+        with Collection.open(
+            "sample", home, home / "store.db", True, key_file=home / "public.key", model="none"
+        ) as docs:
+            docs.add(LOG + NOTES)
+            docs.cluster(max_topics=2)
+            docs.compact()
+            docs.delete(["mistake"])
+        with closing(sqlite3.connect(home / "store.db")) as db:  # SQLite's own pages, smaller, for a smaller file
+            db.executescript("PRAGMA journal_mode = DELETE; PRAGMA page_size = 1024; VACUUM; PRAGMA journal_mode = WAL")
+        for name in ("public.key", "store.db"):
+            shutil.copyfile(home / name, FOLDER / name)
+
+
+if __name__ == "__main__":
+    make()
