@@ -37,7 +37,7 @@ class BundleWriter:
         self.blob(name, to_planes(rows))
 
     def table(self, name: str, rows: np.ndarray) -> None:
-        rows = rows[np.argsort(rows["key"])]
+        rows = rows[np.argsort(rows["key"], kind="stable")]
         self._directory.fences[name] = rows["key"][::_TABLE_BLOCK].tolist()
         for block, at in enumerate(range(0, len(rows), _TABLE_BLOCK)):
             self.array(f"{name}/{block}", rows[at : at + _TABLE_BLOCK])
@@ -137,9 +137,9 @@ def _keyed(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def locate(known: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Which of `wanted` are in the sorted array `known`, as positions in each."""
+    """Which of `wanted` are in the sorted array `known`, as positions in each. Of equal keys, the last counts."""
     if not len(known):
         return np.empty(0, np.intp), np.empty(0, np.intp)
-    at = known.searchsorted(wanted)
+    at = known.searchsorted(wanted, "right") - 1
     found = (known.take(at, mode="clip") == wanted).nonzero()[0]
     return found, at[found]
