@@ -17,7 +17,7 @@ from filelock import FileLock, Timeout
 from msgspec.structs import replace
 
 from cluspr_es.crypto.keys import Keys
-from cluspr_es.errors import BusyError, ClusprError, StoreError, UsageError
+from cluspr_es.errors import BusyError, ClusprError, IntegrityError, StoreError, UsageError
 from cluspr_es.index.files import Files
 from cluspr_es.index.head import Head, State, random_id
 from cluspr_es.index.manifest import File, Holder, Manifest, Retired
@@ -38,30 +38,41 @@ def _busy(head: Head) -> BusyError:
     return BusyError(f"Another writer holds the collection {head.name!r}. Run this again when it has finished.")
 
 
+def _displaced(head: Head) -> DisplacedError:
+    return DisplacedError(f"Another writer took over the collection {head.name!r}. Run this again.")
+
+
 @contextmanager
-def hold(head: Head, wait: float) -> Iterator["Lease"]:
-    deadline = time.monotonic() + wait
+def _turn(head: Head, deadline: float) -> Iterator[None]:
+    """Writers of one home queue on a file. The second lock keeps a busy writer from cutting in."""
+    lock, queue = (FileLock(f"{head.memory.lock}{suffix}", mode=0o600) for suffix in ("", "-next"))
     try:
-        lock = FileLock(head.memory.lock, mode=0o600)
-        with FileLock(f"{head.memory.lock}-next", mode=0o600).acquire(
-            wait, 0.01
-        ):  # keeps a busy writer from cutting in
+        with queue.acquire(max(0.0, deadline - time.monotonic()), 0.01):
             lock.acquire(max(0.0, deadline - time.monotonic()), 0.01)
     except Timeout:
         raise _busy(head) from None
     except OSError as error:
         raise StoreError(f"Cannot write {head.memory.lock}: {error.strerror}. Check space and permissions.") from None
     try:
+        yield
+    finally:
+        lock.release()
+
+
+@contextmanager
+def hold(head: Head, wait: float) -> Iterator["Lease"]:
+    deadline = time.monotonic() + wait
+    with _turn(head, deadline):
         lease = Lease(head, deadline)
         try:
             yield lease
         except BaseException as error:
             with suppress(ClusprError):
                 lease.release(failed=not isinstance(error, UsageError))
+            if lease.displaced and isinstance(error, IntegrityError | StoreError):
+                raise _displaced(head) from error  # its successor may have deleted what it was using
             raise
         lease.release()
-    finally:
-        lock.release()
 
 
 class Lease:
@@ -71,6 +82,7 @@ class Lease:
         self._id = random_id()
         self._home = hashlib.sha256(os.fsencode(f"{platform.node()} {head.memory.lock}")).hexdigest()[:16]
         self._lock = threading.RLock()
+        self.displaced = False
         self._acquire(deadline)
         self.uploader = Uploader(self.store, self.state.keys)
         self._committed = 0
@@ -104,10 +116,13 @@ class Lease:
                 raise _busy(self.head)
             time.sleep(random.uniform(0.005, 0.05))
 
+    def _confirm(self) -> None:
+        self.swap(lambda manifest: manifest)
+
     def _renew(self) -> None:
         while not self._done.wait(TERM / 4):
             with suppress(ClusprError):  # the writer meets the same failure at its next swap
-                self.swap(lambda manifest: manifest)
+                self._confirm()
 
     def swap(self, change: Change, keys: Keys | None = None, release: bool = False) -> None:
         """Change the manifest. When this raises `StoreError`, the change may or may not have been made."""
@@ -123,7 +138,8 @@ class Lease:
                     self.state = self.head.read()
                     if id in self.manifest.swaps:
                         return
-            raise DisplacedError(f"Another writer took over the collection {self.head.name!r}. Run this again.")
+            self.displaced = True
+            raise _displaced(self.head)
 
     def commit(self, change: Change) -> None:
         """Publish a change once its files are durable, and retire the files that it drops."""
@@ -171,9 +187,9 @@ class Lease:
         }
 
     def _drop_spare_indices(self) -> None:
+        """A successor sweeps these away before it fills any, so a drop that comes late finds them gone."""
         if spare := sorted(set(self.store.indices()) - self._needed()):
-            self.swap(lambda manifest: manifest)  # still ours, so nobody is about to fill them
-            self.store.drop(spare)
+            self.store.drop(spare, confirm=self._confirm)
 
     def sweep(self) -> None:
         """Delete pages that nothing names. Whoever uploaded one before the listing can no longer commit it."""
@@ -197,3 +213,11 @@ class Lease:
         untidy = failed or self.uploader.sent > self._committed
         with suppress(DisplacedError):  # what was committed stays committed
             self.swap(lambda old: replace(old, untidy=old.untidy or untidy), release=True)
+        if self.displaced and untidy:
+            self._ask_for_sweep()
+
+    def _ask_for_sweep(self) -> None:
+        """Our successor's sweep may have come before our last upload."""
+        with suppress(ConflictError):
+            state = self.head.read()
+            self.head.swap(state, replace(state.manifest, untidy=True), random_id(), state.keys)

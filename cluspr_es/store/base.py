@@ -1,7 +1,7 @@
 """What every store offers. A store holds one collection's records and never sees a key."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Protocol
 
 CENTRAL = "central"
@@ -29,7 +29,8 @@ class PageStore(Protocol):
     def create(self, indices: Sequence[str]) -> None:
         """Create those that do not exist."""
 
-    def drop(self, indices: Sequence[str]) -> None: ...
+    def drop(self, indices: Sequence[str], confirm: Callable[[], None] = lambda: None) -> None:
+        """`confirm` may raise to prevent it. An index created anew after that call is spared."""
 
     def indices(self) -> list[str]: ...
 

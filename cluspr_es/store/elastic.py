@@ -6,7 +6,7 @@ a random suffix, because sequence numbers restart in a recreated index and a sta
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
@@ -135,8 +135,9 @@ class ElasticStore:
         lost = ("resource_already_exists", "more than one write index")
         self._server.request("PUT", f"/{physical}?wait_for_active_shards=0", encode(body), lost)
 
-    def drop(self, indices: Sequence[str]) -> None:
+    def drop(self, indices: Sequence[str], confirm: Callable[[], None] = lambda: None) -> None:
         names = [name for name, index in self._physical().items() if index in indices]
+        confirm()
         for at in range(0, len(names), 32):  # a URL holds 4,096 bytes
             self._server.request("DELETE", f"/{','.join(names[at : at + 32])}?ignore_unavailable=true")
 

@@ -3,7 +3,7 @@
 import os
 import sqlite3
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -93,9 +93,11 @@ class SqliteStore:
         with self._transaction() as db:
             db.executemany("INSERT OR IGNORE INTO indices VALUES (NULL, ?, ?)", [(self._name, i) for i in indices])
 
-    def drop(self, indices: Sequence[str]) -> None:
+    def drop(self, indices: Sequence[str], confirm: Callable[[], None] = lambda: None) -> None:
+        numbers = [self._column(f"SELECT {_PLACE}", self._name, index) for index in indices]
+        confirm()
         with self._transaction() as db:
-            db.executemany("DELETE FROM indices WHERE collection = ? AND name = ?", [(self._name, i) for i in indices])
+            db.executemany("DELETE FROM indices WHERE number = ?", filter(None, numbers))
 
     def _column(self, query: str, *values: str) -> list[str]:
         if not os.path.exists(self.location):
