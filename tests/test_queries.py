@@ -34,6 +34,7 @@ OTHERS = [
     Document("from-ana", "hello", fields={"from": "Ana <Ana@Example.com>", "date": "2024-01-31T23:59:59.5+00:00"}),
     Document("from-li", "hello", fields={"from": "li.ana@example.com", "date": "2024-02-01", "due": "01/02/2024"}),
     Document("from-longer", "hello", fields={"from": "ana@example.com.au", "price": "5.5"}),
+    Document("sums", "", fields={"de": "1.234,50", "us": "1,234.50", "either": "1,234"}),
     Document("titled", "nothing here", "Zebulon"),
     Document("fielded", "", fields={"Owner": {"name": "Quillfeather"}, "price": 5, "first name": "Odo"}),
 ]
@@ -71,6 +72,7 @@ CASES = {
     '"first name":odo': "fielded",
     "price:5": "fielded",
     "price:[5 TO 6}": "fielded from-longer",
+    "de:1234.5 us:[1234 TO 1235]": "sums",
     "date:2024-01-31": "from-ana",
     "date:[* TO 2024-01-31]": "from-ana",
     "date:{2024-01-31 TO 2024]": "from-li",
@@ -125,6 +127,7 @@ def test_a_misspelt_word_gets_a_suggestion(docs):
         ("date:[a TO b]", "holds dates"),
         ("date:[2024", "not closed"),
         ("due:[2024-01-01 TO *]", "day first or month first"),
+        ("either:[1 TO 2]", "thousands or decimals"),
         ("*zza", "only end a word"),
         ("NOT !!!", "no word to exclude"),
         ("(" * 5000 + "a" + ")" * 5000, "nested more than 32"),
@@ -153,8 +156,8 @@ def test_all_is_refused_with_lossy_routing(docs):
         docs.search("hello", all=True, routing="abstracts")
 
 
-PIECES = [*'"()[]{}+-*~:\\ <>=@.', " AND ", " OR ", "NOT ", " TO ", "title:", "date:", "price:", "id:", "from:", "text:",
-          "hello", "the", "2024-01", "9999-12", "5", "東京", "\u0301", "\x00", "\ud800"]  # fmt: skip
+PIECES = [*'"()[]{}+-*~:\\ <>=@.\u0301\x00\ud800', " AND ", " OR ", "NOT ", " TO "]
+PIECES += "title: date: price: id: from: text: hello the 2024-01 9999-12 5 東京".split()
 
 
 @settings(max_examples=400, derandomize=True, deadline=None)

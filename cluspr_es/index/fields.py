@@ -14,6 +14,8 @@ MAX_DEPTH = 64
 COLUMN = np.dtype([("number", "<i4"), ("kind", "u1"), ("value", "<f8")])
 
 _NUMBER = re.compile(r"[-+]?(?:(?:0|[1-9]\d{0,14})(?:\.\d+)?|\.\d+)(?:[eE][-+]\d{1,2})?", re.ASCII)
+_DECIMAL_POINT = re.compile(r"[-+]?[1-9]\d{0,2}(?:[, '\xa0\u202f]\d{3}){1,4}(?:\.\d+)?", re.ASCII)
+_DECIMAL_COMMA = re.compile(r"[-+]?(?:0|[1-9]\d{0,14}|[1-9]\d{0,2}(?:[. \xa0\u202f]\d{3}){1,4}),\d+", re.ASCII)
 _DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d[\d:.,]* ?(?:Z|[-+][\d:]+)?)?", re.ASCII)
 _UNCLEAR_DATE = re.compile(r"\d{1,2}([./-])\d{1,2}\1(?:\d\d|\d{4})(?:,? \d\d?:\d\d.*)?", re.ASCII)
 
@@ -22,7 +24,8 @@ class Kind(IntEnum):
     TEXT = 0
     NUMBER = 1
     DATE = 2
-    UNCLEAR_DATE = 3
+    UNCLEAR_DATE = 3  # 01/02/2024
+    UNCLEAR_NUMBER = 4  # 1,234
 
 
 def flatten(value: Any, name: str = "", depth: int = 0) -> Iterator[tuple[str, str]]:
@@ -48,6 +51,11 @@ def classify(value: str) -> tuple[Kind, float]:
         value = value.strip()
         if _NUMBER.fullmatch(value):
             return Kind.NUMBER, float(value)
+        point, comma = _DECIMAL_POINT.fullmatch(value), _DECIMAL_COMMA.fullmatch(value)
+        if point and comma:
+            return Kind.UNCLEAR_NUMBER, 0.0
+        if point or comma:
+            return Kind.NUMBER, float(re.sub(r"[^-\d,]" if comma else r"[^-\d.]", "", value).replace(",", "."))
         if _DATE.fullmatch(value):
             try:
                 moment = datetime.fromisoformat(value)

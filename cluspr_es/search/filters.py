@@ -110,13 +110,18 @@ def in_range(snapshot: Snapshot, name: str, query: Range) -> Match:
     present = {Kind(kind) for kind in np.flatnonzero(np.bincount(rows["kind"])).tolist()}
     if Kind.DATE in kinds and (Kind.NUMBER not in kinds or Kind.NUMBER not in present):
         refuse_unclear_dates(rows, name)
+    if Kind.NUMBER in kinds and Kind.UNCLEAR_NUMBER in present:
+        raise QueryError(
+            f"The field {name!r} has numbers like 1,234, where the comma may mark thousands or decimals. "
+            "Index them as 1234 or 1.234 to filter by range."
+        )
     if name not in BUILT_IN and (not present or present & set(kinds)):
         return Match.exactly(docs)
     if name not in BUILT_IN and (kinds or Kind.TEXT not in present):
         holds = " and ".join(
             sorted(kind.name.lower().replace("_", " ") + "s" * (kind != Kind.TEXT) for kind in present)
         )
-        raise QueryError(f"The field {name!r} holds {holds}, and the range does not. Write dates as 2024-12-31.")
+        raise QueryError(f"The field {name!r} holds {holds}, and the range does not. Write 2024-12-31, or 1234.5.")
     return by_values(snapshot, name, holders(snapshot, name), lambda value: _between(fold(value), query))
 
 
