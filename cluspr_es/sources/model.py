@@ -49,12 +49,16 @@ class SourceFile(NamedTuple):
 
 
 class Batch(NamedTuple):
-    """A file's documents, or the next of them. `done` is the bytes of the file that this batch consumed."""
+    """A file's documents, or the next of them. `done` is the bytes of the file that this batch consumed.
+
+    `complete` is false if what was skipped may hide a document, as a broken line may and an attachment cannot.
+    """
 
     file: SourceFile
     documents: list[Document]
     skipped: list[Skipped]
     done: int
+    complete: bool = True
 
 
 class Part(NamedTuple):
@@ -62,6 +66,7 @@ class Part(NamedTuple):
 
     documents: list[Document]
     problems: list[str]
+    complete: bool = False  # in spite of its problems
 
 
 @dataclass(slots=True)

@@ -64,7 +64,7 @@ def read_files(files: Iterable[SourceFile], options: ReadOptions) -> Iterator[Ba
             if isinstance(work, _Later):
                 work = work.finish(work.results.result())
             if work is not None:
-                yield Batch(file, work.documents, reports.add(work.problems), done)
+                yield Batch(file, work.documents, reports.add(work.problems), done, work.complete or not work.problems)
             elif (rest := reports.rest()) or done:
                 yield Batch(file, [], rest, done)
 
@@ -170,7 +170,7 @@ def _messages(fields: dict[str, str], first: int, results: list[tuple[str, Conte
         title = content.title or title_of(content.text)
         part.documents.append(Document(f"{fields['path']}#{suffix}", content.text, title, fields | content.fields))
         part.problems.extend(f"message {number}: {problem}" for problem in content.problems)
-    return part
+    return part._replace(complete=len(part.documents) == len(results))
 
 
 def _in_folder(part: Part, fields: dict[str, str]) -> Part:
