@@ -33,7 +33,7 @@ def read_stream(stream: BinaryIO, options: ReadOptions) -> Iterator[tuple[list[D
     lines, reports = Lines(options), Reports("stdin")
     try:
         for block in _blocks(arrivals):
-            documents, problems = lines.parse(block)
+            documents, problems, _ = lines.parse(block)
             skipped = reports.add(problems)
             if documents or skipped:
                 yield documents, skipped
