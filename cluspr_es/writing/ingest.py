@@ -2,9 +2,11 @@
 
 import os
 import time
+from array import array
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +22,7 @@ from cluspr_es.writing.ledger import SEEN
 from cluspr_es.writing.naming import Listing, check_folder, check_lone_file, former_names, lone_files
 from cluspr_es.writing.session import Session
 from cluspr_es.writing.stamps import load_stamps, save_stamps
-from cluspr_es.writing.update import BATCH_CHARACTERS, BATCH_DOCUMENTS, Update
+from cluspr_es.writing.update import BATCH_CHARACTERS, BATCH_DOCUMENTS, Update, sift
 
 GUARD_SHARE, GUARD_COUNT = 0.1, 10
 _SETTLED = 50_000_000  # nanoseconds; a file changed later than this could change again under the same stamp
@@ -53,8 +55,9 @@ class Ingest:
         self._origins: list[Origin] = []
         self._runs: list[tuple[Origin, int]] = []
         self._size = 0
+        self._incomplete: set[Origin] = set()  # files whose unread parts may hold documents
         self._sums: Counter[Origin] = Counter()
-        self._arrived: list[np.ndarray] = []
+        self._arrived = array("q")  # hashes of the texts in new files
         self._done = self._total = 0
 
     def run(self, listings: Sequence[Listing]) -> Report:
@@ -67,10 +70,10 @@ class Ingest:
         self._total = sum(file.size for listing in listings for file in listing.files)
         held = [self._read(listing) for listing in listings]
         self._flush()
-        self._report_repeats()
         for listing, numbers in zip(listings, held, strict=True):
             self._settle(listing, numbers)
-            report.skipped += self._sources[listing.name].skipped
+        self._report_repeats()
+        report.skipped += [entry for listing in listings for entry in self._sources[listing.name].skipped]
         if self._session:
             changes: dict[str, Any] = {}
             if self._sources != self._before:
@@ -94,10 +97,15 @@ class Ingest:
         held = self._update.ledger.holdings(name)
         settled, how = time.time_ns(), repr(sorted(options.items()))
         changed = self._changed(listing, held, how)
-        for file, documents, skipped, done in read_files(changed, ReadOptions(**options)):
+        for file, documents, skipped, done, complete in read_files(changed, ReadOptions(**options)):
             if file.lone and documents and documents[0].id.startswith(file.name):
                 check_lone_file(file, self._lone)
-            source.skipped += skipped
+            documents, refused = sift(documents, file.name)
+            source.skipped += skipped + refused
+            if refused or not complete:
+                self._incomplete.add((name, file.name))
+            if self._rules.delete and file.name not in held:
+                self._arrived.extend([hash(document.text) for document in documents])
             self._queue((name, file.name), documents)
             self._advance(done)
         self._flush()
@@ -138,8 +146,6 @@ class Ingest:
             sums = np.add.reduceat(self._update.add(self._documents, self._origins), [at for _, at in self._runs])
             for (origin, _), value in zip(self._runs, sums.tolist(), strict=True):
                 self._sums[origin] += value
-            if self._rules.delete:
-                self._arrived.append(_likenesses(self._documents, self._origins))
         self._documents, self._origins, self._runs, self._size = [], [], [], 0
 
     def _report_repeats(self) -> None:
@@ -157,14 +163,13 @@ class Ingest:
     def _settle(self, listing: Listing, held: dict[str, np.ndarray]) -> None:
         """Count or remove what has gone. A file or folder that could not be read keeps its documents."""
         update, rules = self._update, self._rules
-        troubled = {entry.path for entry in self._sources[listing.name].skipped}
+        troubled = {entry.path for entry in listing.skipped}
+        troubled |= {file for source, file in self._incomplete if source == listing.name}
         folders = tuple(f"{entry.path}/" for entry in listing.skipped)
         found = [numbers for file, numbers in held.items() if file not in troubled and not file.startswith(folders)]
-        former = former_names(listing, self._before) if rules.delete else []
-        renamed = [numbers for name in former for numbers, _ in update.ledger.holdings(name).values()]
-        numbers = np.concatenate([np.empty(0, np.int64), *found, *renamed])
-        gone = np.sort(numbers[update.ledger.marks[numbers] == 0])
-        size = sum(map(len, [*held.values(), *renamed]))
+        former = self._former(listing, held) if rules.delete else {}
+        gone = self._marked([*found, *former.values()], 0)
+        size = sum(map(len, [*held.values(), *former.values()]))
         allowed = max(GUARD_COUNT, GUARD_SHARE * size)
         if rules.delete and not rules.force and len(gone) > allowed and (lost := self._unmoved(gone)) > allowed:
             self.refusal = (
@@ -177,19 +182,26 @@ class Ingest:
             return
         update.report.missing += len(gone)
 
-    def _unmoved(self, gone: np.ndarray) -> int:
-        """How many of these documents did not simply turn up in another file."""
-        snapshot, ledger = self._update.snapshot, self._update.ledger
-        arrived = np.concatenate([np.empty((0, 2), np.int64), *self._arrived])
-        old = np.concatenate(
-            [_likenesses(snapshot.read(some), ledger.origins(some)) for some in snapshot.batches(gone)]
-        )
-        new_homes = Counter(arrived[~np.isin(arrived[:, 1], old[:, 1]), 0].tolist())
-        return (Counter(old[:, 0].tolist()) - new_homes).total()
+    def _former(self, listing: Listing, held: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+        """What this folder held under earlier names. Inodes are reused, so most of that must be in it still."""
+        former = {}
+        for name in former_names(listing, self._sources):
+            numbers = self._marked([numbers for numbers, _ in self._update.ledger.holdings(name).values()], 0)
+            if self._unmoved(numbers, self._texts(self._marked(held.values(), SEEN))) * 2 < len(numbers):
+                former[name] = numbers
+        return former
 
+    def _marked(self, groups: Iterable[np.ndarray], mark: int) -> np.ndarray:
+        numbers = np.concatenate([np.empty(0, np.int64), *groups])
+        return np.sort(numbers[self._update.ledger.marks[numbers] == mark])
 
-def _likenesses(documents: Sequence[Document], origins: Sequence[Origin | None]) -> np.ndarray:
-    return np.array([(hash(d.text), hash(origin)) for d, origin in zip(documents, origins, strict=True)], np.int64)
+    def _texts(self, numbers: np.ndarray) -> Iterator[int]:
+        snapshot = self._update.snapshot
+        return (hash(document.text) for some in snapshot.batches(numbers) for document in snapshot.read(some))
+
+    def _unmoved(self, gone: np.ndarray, others: Iterable[int] = ()) -> int:
+        """How many of these documents have a text that is neither in a new file nor among the `others`."""
+        return (Counter(self._texts(gone)) - Counter(chain(self._arrived, others))).total()
 
 
 def _is_settled(file: SourceFile, now: int) -> bool:
