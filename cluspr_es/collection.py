@@ -38,6 +38,10 @@ def _tree(query: str | Query) -> Query:
     return parse(query) if isinstance(query, str) else query
 
 
+def _listed(ids: Iterable[str]) -> list[str]:
+    return [ids] if isinstance(ids, str) else list(ids)
+
+
 class Collection:
     """An encrypted collection. One object may serve many threads, and always sees the latest commit."""
 
@@ -200,7 +204,6 @@ class Collection:
             if not again:
                 raise
         with self._writing(tidy) as session:
-            session.lease.sweep()
             return action(session)
 
     def _change(
@@ -216,14 +219,16 @@ class Collection:
     def add(self, documents: Iterable[Document], *, delete: Sequence[str] = (), dry_run: bool = False) -> Report:
         """Add documents, replacing those with the same ids. They are durable and searchable on return.
 
-        The ids in `delete` are removed first, in the same commit.
+        The ids in `delete` are removed first, in the same commit. A run too large for one commit makes several.
         """
         from cluspr_es.writing.update import Update, in_batches
 
+        doomed = _listed(delete)
+
         def run(snapshot: Snapshot, session: Session | None) -> Report:
             update = Update(snapshot, session)
-            if delete:
-                numbers = snapshot.find(delete)
+            if doomed:
+                numbers = snapshot.find(doomed)
                 update.remove(numbers[numbers >= 0])
             for batch in in_batches(documents):
                 update.add(batch)
@@ -281,7 +286,7 @@ class Collection:
         from cluspr_es.writing import upkeep
         from cluspr_es.writing.update import Update
 
-        wanted, tree = [ids] if isinstance(ids, str) else list(ids), None if query is None else _tree(query)
+        wanted, tree = _listed(ids), None if query is None else _tree(query)
 
         def run(snapshot: Snapshot, session: Session | None) -> Report:
             update, numbers = Update(snapshot, session), snapshot.find(wanted)

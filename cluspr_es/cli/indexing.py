@@ -69,6 +69,7 @@ def index(
                 report = docs.ingest(
                     listings, delete=delete, force=force, dry_run=dry_run, progress=progress, **reading
                 )
+            say_skipped(report.skipped)
     report.store = target.place().location
     counts = [f"{report.added:,} added", f"{report.updated:,} updated", f"{report.unchanged:,} unchanged"]
     counts += [f"{report.removed:,} removed"] * delete + [f"{len(report.skipped):,} skipped"] * bool(report.skipped)
@@ -96,10 +97,13 @@ def _opened(target: Target, create: bool, dry_run: bool, options: dict[str, Any]
 
 def _stream(docs: Collection, options: Any, dry_run: bool) -> Report:
     from cluspr_es.sources import read_stream
+    from cluspr_es.writing.update import sift
 
     report = Report(docs.name, docs.location)
     for documents, skipped in read_stream(sys.stdin.buffer, options):
-        report.include(Report(skipped=skipped))
+        documents, refused = sift(documents, "stdin")
+        say_skipped(skipped + refused)  # now, as a stream may never end
+        report.include(Report(skipped=skipped + refused))
         if documents:
             report.include(docs.add(documents, dry_run=dry_run))
     return report
@@ -125,7 +129,6 @@ def _progress_bar() -> Iterator[Callable[[int, int], None] | None]:
 
 
 def _finish(target: Target, report: Report, summary: str) -> None:
-    say_skipped(report.skipped)
     target.report(report, lambda: show(f"{summary}\n{report.decision}".strip()))
     if report.skipped:
         raise typer.Exit(SOME_SKIPPED)
@@ -144,4 +147,5 @@ def delete(
         raise UsageError("Give either ids or --query.")
     with target.open() as docs:
         report = docs.delete(ids or (), query=query, purge=purge, dry_run=dry_run)
+    say_skipped(report.skipped)
     _finish(target, report, f"{'Would remove' if dry_run else 'Removed'} {counted(report.removed, 'document')}.")

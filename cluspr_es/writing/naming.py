@@ -85,7 +85,7 @@ def check_lone_file(file: SourceFile, known: dict[str, bytes]) -> None:
 
 
 def former_names(listing: Listing, sources: dict[str, Source]) -> list[str]:
-    """The sources that this folder was before it was renamed."""
+    """The sources that this folder may have been before it was renamed."""
     identity = listing.identity
     return [
         name

@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from cluspr_es.documents import Document
+from cluspr_es.documents import Document, Skipped
+from cluspr_es.errors import UsageError
+from cluspr_es.index import records
 from cluspr_es.index.builder import MAX_WEIGHT, Builder, Draft, Entries
 from cluspr_es.index.codec import Lists, compress, to_planes
 from cluspr_es.index.manifest import Clustering, SegmentInfo
@@ -36,6 +38,20 @@ def in_batches(documents: Iterable[Document]) -> Iterator[list[Document]]:
             batch, size = [], 0
     if batch:
         yield batch
+
+
+def sift(documents: list[Document], path: str) -> tuple[list[Document], list[Skipped]]:
+    """Set aside the records of an input that cannot be stored, so that one of them does not stop a run."""
+    refused: dict[int, Skipped] = {}
+    for at, document in enumerate(documents):
+        nested = document.fields and not {dict, list}.isdisjoint(map(type, document.fields.values()))
+        if nested or len(document.id) > records.MAX_ID:
+            try:
+                records.encode([document])
+            except UsageError as error:
+                refused[at] = Skipped(path, str(error))
+    kept = [document for at, document in enumerate(documents) if at not in refused] if refused else documents
+    return kept, list(refused.values())
 
 
 class Update:
@@ -139,6 +155,8 @@ class Update:
 
     def _with_deletions(self, session: Session, draft: Draft | None) -> tuple[SegmentInfo, ...]:
         doomed = np.concatenate([np.empty(0, np.int64), *self._doomed])
+        if not draft and len(doomed) == self.snapshot.documents:
+            return ()
         segments = [(base, segment.info, segment) for base, segment in self.snapshot]
         infos = []
         for base, info, segment in [*segments, (self.snapshot.size, draft.info, None)] if draft else segments:
