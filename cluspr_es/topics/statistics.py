@@ -1,13 +1,14 @@
-"""Open statistics, the paper's trust model: one readable record for each key token, kept in step with the collection."""
+"""Open statistics, the paper's trust model: a readable record for each key token, kept in step with the collection."""
 
 from collections.abc import Iterator
 from itertools import islice
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import msgspec
 import numpy as np
 from scipy.sparse import csc_array
 
+from cluspr_es.clustering import METHODS
 from cluspr_es.index.builder import Draft
 from cluspr_es.index.codec import compress, decompress, from_planes, to_planes
 from cluspr_es.index.segment import IDENTITY
@@ -31,8 +32,8 @@ class Published(msgspec.Struct):
     """Which commit the records describe, and how its owner has it clustered."""
 
     generation: str
-    method: str
-    max_topics: int | None
+    method: Annotated[str, msgspec.Meta(pattern=f"^({'|'.join(METHODS)})$")]
+    max_topics: Annotated[int, msgspec.Meta(ge=1)] | None
 
 
 def choose_keywords(view: Snapshot, draft: Draft, uploader: Uploader) -> Draft:
@@ -102,14 +103,14 @@ def _state(snapshot: Snapshot) -> bytes:
     return msgspec.json.encode(Published(snapshot.manifest.generation, settings.method, settings.max_topics))
 
 
-def published(snapshot: Snapshot) -> dict[str, int] | None:
-    """The fingerprints of the store's records, if they describe this snapshot."""
+def catch_up(snapshot: Snapshot) -> dict[str, int]:
+    """Finish what an earlier writer left unpublished. Returns the fingerprints of the store's records."""
     [state], _ = snapshot.files.store.get([(STATISTICS, STATE)])
-    return KeyPostings.of(snapshot).fingerprints() if state == _state(snapshot) else None
+    return KeyPostings.of(snapshot).fingerprints() if state == _state(snapshot) else publish(snapshot, None)
 
 
-def publish(snapshot: Snapshot, before: dict[str, int] | None) -> None:
-    """Write the records that differ from `before`; all of them if an earlier run stopped short."""
+def publish(snapshot: Snapshot, before: dict[str, int] | None) -> dict[str, int]:
+    """Write the records whose fingerprints differ from `before`, or all of them. Returns the new fingerprints."""
     store, postings = snapshot.files.store, KeyPostings.of(snapshot)
     if before is None:
         store.create([STATISTICS])
@@ -123,3 +124,4 @@ def publish(snapshot: Snapshot, before: dict[str, int] | None) -> None:
     store.delete([(STATISTICS, name) for name in before.keys() - after.keys()])
     store.put([(STATISTICS, STATE, _state(snapshot))])
     store.settle()
+    return after

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from cluspr_es.index.codec import Lists
 from cluspr_es.index.files import Files
 from cluspr_es.index.head import Head
 from cluspr_es.index.inverted import CENTRAL_LIMIT, write_inverted
-from cluspr_es.index.lease import Lease, hold
+from cluspr_es.index.lease import DisplacedError, Lease, hold
 from cluspr_es.index.manifest import Manifest, SegmentInfo
 from cluspr_es.index.snapshot import Snapshot
 from cluspr_es.index.upload import Uploader
@@ -31,12 +31,13 @@ def writing(head: Head, earlier: Snapshot, wait: float, tidy: bool = True) -> It
         files = earlier.files if same_key else Files(head.store, lease.state.keys)
         session = Session(lease, Snapshot(files, lease.manifest, earlier), lease.uploader, pool)
         is_open = lease.manifest.settings.statistics == "open"
-        before = statistics.published(session.snapshot) if is_open and tidy else None
+        before = statistics.catch_up(session.snapshot) if is_open and tidy else None
         generation = lease.manifest.generation
         yield session
         if is_open and (before is None or generation != lease.manifest.generation):
             statistics.publish(session.snapshot, before)
-        lease.collect()
+        with suppress(DisplacedError):  # the work is done, and our successor will collect
+            lease.collect()
 
 
 class Session:
