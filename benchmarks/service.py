@@ -1,0 +1,146 @@
+"""Time `cluspr serve` against the library, then let 16 clients search it during indexing and a re-clustering.
+
+The corpus is JSON Lines of {"_id", "text"} or a folder of .txt files; the query file is JSON Lines with "text".
+"""
+
+import argparse
+import http.client
+import json
+import os
+import random
+import subprocess
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
+from itertools import cycle, islice
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import psutil
+from measure import CLUSPR, command, race, summary
+
+from cluspr_es import Collection
+
+CLIENTS, BATCH = 16, 50
+
+
+class Client:
+    """One kept-alive connection, with no client library's own time in it."""
+
+    def __init__(self, announced: dict[str, str]) -> None:
+        self._connection = http.client.HTTPConnection(urlsplit(announced["url"]).netloc, timeout=60)
+        self._headers = {"authorization": f"Bearer {announced['token']}"}
+
+    def post(self, path: str, *lines: Any) -> bytes:
+        self._connection.request("POST", path, "\n".join(map(json.dumps, lines)).encode(), self._headers)
+        response = self._connection.getresponse()
+        answer = response.read()
+        if response.status != 200:
+            raise RuntimeError(f"{response.status} {answer[:200]!r}")
+        return answer
+
+    def search(self, text: str, field: str | None = None, **options: Any) -> bytes:
+        query = {"match": {field: text}} if field else {"multi_match": {"query": text}}
+        return self.post("/_search", {"query": query, **options})
+
+
+@contextmanager
+def serving(target: list[str]) -> Iterator[tuple[psutil.Process, dict[str, str]]]:
+    environment = os.environ | {"CLUSPR_SERVE_TOKEN": ""}
+    arguments = [CLUSPR, "serve", "--port", "0", "--json", *target]
+    with subprocess.Popen(arguments, stdout=subprocess.PIPE, env=environment) as process:
+        try:
+            yield psutil.Process(process.pid), json.loads(process.stdout.readline())
+        finally:
+            process.terminate()
+
+
+def latency(docs: Collection, client: Client, queries: list[str]) -> dict[str, Any]:
+    """Ten lexical hits with warm caches. The service also counts the matches and returns whole documents."""
+    engines = {
+        "library": lambda text: docs.search(text, 10, "lexical", plain=True),
+        "service": client.search,
+        "service, no total or source": partial(client.search, track_total_hits=False, _source=False),
+    }
+    race(engines, queries)
+    figures: dict[str, Any] = race(engines, queries)
+    figures["added median ms"] = round(figures["service"]["median ms"] - figures["library"]["median ms"], 2)
+    one_field = partial(client.search, field="text")
+    engines = {"one field": one_field, "one field, no total": partial(one_field, track_total_hits=False)}
+    return figures | race(engines, queries[:30])
+
+
+def keep_searching(client: Client, queries: list[str], end: float, errors: Counter[str]) -> list[float]:
+    times = []
+    while (started := time.monotonic()) < end:
+        try:
+            client.search(random.choice(queries))
+            times.append(time.monotonic() - started)
+        except (RuntimeError, OSError, http.client.HTTPException) as error:
+            errors[str(error)] += 1
+    return times
+
+
+def keep_writing(client: Client, texts: list[str], target: list[str], end: float) -> dict[str, Any]:
+    """A bulk request a second. A third of the way in, another process re-clusters."""
+    due, figures = time.monotonic() + (end - time.monotonic()) / 3, {"documents written": 0}
+    lines = cycle(line for text in texts for line in ({"index": {}}, {"text": text}))
+    while (started := time.monotonic()) < end:
+        if started > due and "re-clustering" not in figures:
+            figures["re-clustering"] = command("cluster", *target)
+        if json.loads(client.post("/_bulk", *islice(lines, 2 * BATCH)))["errors"]:
+            raise RuntimeError("A bulk item failed.")
+        figures["documents written"] += BATCH
+        time.sleep(max(0.0, started + 1 - time.monotonic()))
+    return figures
+
+
+def load(
+    service: psutil.Process,
+    announced: dict[str, str],
+    target: list[str],
+    texts: list[str],
+    queries: list[str],
+    seconds: int,
+) -> dict[str, Any]:
+    end, errors, memory = time.monotonic() + seconds, Counter[str](), []
+    with ThreadPoolExecutor(CLIENTS + 1) as pool:
+        writer = pool.submit(keep_writing, Client(announced), texts, target, end)
+        clients = [pool.submit(keep_searching, Client(announced), queries, end, errors) for _ in range(CLIENTS)]
+        for _ in range(12):
+            time.sleep(seconds / 12)
+            memory.append(round(service.memory_info().rss / 1e6))
+    times = [each for client in clients for each in client.result()]
+    return {"searches": len(times), "errors": errors, **summary(times), **writer.result(), "service MB": memory}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("corpus", type=Path)
+    parser.add_argument("queries", type=Path)
+    parser.add_argument("--store", help="a server's URL; by default the embedded store")
+    parser.add_argument("--seconds", type=int, default=60, help="of load; 0 leaves it out")
+    options = parser.parse_args()
+    queries = [json.loads(line)["text"] for line in options.queries.read_text().splitlines()]
+    with tempfile.TemporaryDirectory() as home:
+        name, store = f"bench-{os.urandom(4).hex()}", options.store or f"{home}/store.db"
+        target = ["--home", home, "--collection", name, "--store", store]
+        with Collection.open(name, home, store, create=True) as docs:
+            try:
+                docs.index(options.corpus)
+                with serving(target) as (service, announced):
+                    print("latency:", json.dumps(latency(docs, Client(announced), queries)), flush=True)
+                    if options.seconds:
+                        texts = [document.text for document in islice(docs.export(), 5000)]
+                        print("load:", json.dumps(load(service, announced, target, texts, queries, options.seconds)))
+            finally:
+                docs.drop()
+
+
+if __name__ == "__main__":
+    main()
