@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from opensearch import call
 
-from cluspr_es.errors import StoreError, UsageError
+from cluspr_es.errors import IntegrityError, StoreError, UsageError
 from cluspr_es.store import canonical, open_store
 from cluspr_es.store.base import CENTRAL, STATISTICS, ConflictError
 
@@ -166,6 +166,15 @@ def test_another_programs_database_is_left_alone(local):
     with pytest.raises(StoreError, match="another program"):
         local.create()
     assert Path(local.store).read_bytes() == before
+
+
+@pytest.mark.parametrize("garbled", [b"CREATE TABLX", b"CREATE TABL\xff"])
+def test_a_damaged_file_is_reported_as_damaged(local, garbled):
+    local.create().close()
+    path = Path(local.store)
+    path.write_bytes(path.read_bytes().replace(b"CREATE TABLE", garbled))
+    with pytest.raises(IntegrityError, match="Restore it from a backup"):
+        local.open()
 
 
 def test_a_server_has_one_spelling():

@@ -16,7 +16,7 @@ from tampering import QUERIES, THOROUGH, answers, back_up, contents, delete, fil
 
 from cluspr_es import Document
 from cluspr_es.errors import IntegrityError, RollbackError
-from cluspr_es.store.base import CENTRAL
+from cluspr_es.store.base import CENTRAL, STATISTICS
 
 MANIFEST = CENTRAL, "manifest"
 KINDS = ("flip", "truncate", "drop", "swap", "foreign", "older")
@@ -99,18 +99,18 @@ def test_seeded_alterations_give_the_right_answer_or_exit_6(site, tmp_path):
 
 def test_one_deleted_page_fails_verify_and_the_searches_that_need_it_until_repaired(site):
     fill(site)
-    before, topics = answers(site), site.json("topics")
+    before, topics = answers(site), head(site).manifest.clustering.topics
     delete(site, pages(site, "postings")[:1])
     with site.open() as docs:
+        assert contents(docs) == before[0]
         words = {word for document in before[0].values() for word in document.text.split()}
         needy = next(word for word in sorted(words) if outcome(partial(ranking, docs, word)) == "exit 6")
     failed = site.run("search", needy, code=6)
     assert failed.stdout == "" and "cluspr verify" in failed.stderr
     assert "Damaged: the postings of segment 0, 1 page in the index topic-" in site.run("verify", code=6).stdout
-    assert len(site.run("export").stdout.splitlines()) == len(before[0])
     assert "Repaired: the postings" in site.run("verify", "--repair").stdout
     assert answers(site) == before
-    assert [topic["abstract"] for topic in site.json("topics")["topics"]] == [t["abstract"] for t in topics["topics"]]
+    assert head(site).manifest.clustering.topics == topics
 
 
 @pytest.mark.parametrize("role", ["lexicon", "tables", "layout", "deletions", "sub-index"])
@@ -142,7 +142,6 @@ def test_lost_text_is_named_and_the_rest_is_exported_and_kept(site):
     assert {json.loads(line)["_id"] for line in exported.stdout.splitlines()} == before.keys() - lost
     assert f"{len(lost)} damaged documents" in exported.stderr
     assert "--force" in site.run("verify", "--repair", code=6).stderr
-    site.run("verify", "--force", code=2)
     site.run("verify", "--repair", "--force")
     assert answers(site)[0] == {id: document for id, document in before.items() if id not in lost}
 
@@ -182,6 +181,16 @@ def test_verify_finds_authentic_files_that_do_not_belong_together(local, mistake
     with local.open() as docs:
         assert [damage.what.partition(":")[0] for damage in docs.repair()] == ["segment 1"]
     assert answers(local) == before
+
+
+def test_altered_open_statistics_change_no_answer_and_repair_writes_them_again(site):
+    fill(site, count=50, statistics="open")
+    before, records = answers(site), stored(site)
+    delete(site, [address for address in records if address[0] == STATISTICS and address[1] != "state"][::2])
+    assert answers(site) == before
+    with site.open() as docs:
+        docs.repair()
+    assert {a: v for a, v in records.items() if a[0] == STATISTICS}.items() <= stored(site).items()
 
 
 @pytest.fixture

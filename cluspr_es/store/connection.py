@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 import msgspec
 from elastic_transport import Serializer, TlsError, TransportError
 from elasticsearch import Elasticsearch
-from tenacity import RetryCallState, Retrying, retry_if_exception_type, wait_exponential_jitter
+from tenacity import RetryCallState, Retrying, retry_if_exception_type, wait_random_exponential
 
 from cluspr_es.errors import StoreError, UsageError
 
@@ -91,7 +91,7 @@ class Connection:
         try:
             return attempt()  # tenacity's set-up would cost a tenth of a small request
         except TransientError:
-            wait = wait_exponential_jitter(0.1, 3, jitter=0.1)
+            wait = wait_random_exponential(multiplier=0.2, max=3)
             retry = retry_if_exception_type(TransientError)
         try:
             return Retrying(stop=self._out_of_patience, wait=wait, retry=retry, reraise=True)(attempt)

@@ -70,7 +70,7 @@ class SqliteStore:
                 yield db
             finally:
                 self._idle.append(db)
-        except (sqlite3.Error, OSError) as error:
+        except (sqlite3.Error, OSError, UnicodeDecodeError) as error:
             raise self._explain(error) from error
 
     @contextmanager
@@ -81,7 +81,7 @@ class SqliteStore:
 
     def _explain(self, error: Exception) -> Exception:
         code = getattr(error, "sqlite_errorname", "")
-        if code.startswith("SQLITE_CORRUPT"):
+        if code.startswith("SQLITE_CORRUPT") or isinstance(error, UnicodeDecodeError):  # of a message that quotes it
             return IntegrityError(f"The store {self.location} is damaged ({error}). Restore it from a backup.")
         if code.startswith("SQLITE_CONSTRAINT"):
             return StoreError(f"An index of {self._name!r} is gone from {self.location}. Was the collection dropped?")
