@@ -15,8 +15,8 @@ from cluspr_es.search.matching import Match, combine
 from cluspr_es.search.plan import Plan
 from cluspr_es.search.postings import Postings, fetch, union
 from cluspr_es.search.query import Query
-from cluspr_es.search.rerank import DEPTH, rerank
-from cluspr_es.search.router import ROUTED_TOPICS, Route, route
+from cluspr_es.search.rerank import DEPTH, Asked, rerank
+from cluspr_es.search.router import ROUTED_TOPICS, Route, emphasise, route, weigh_related
 from cluspr_es.search.snippets import Snippets, Wanted
 from cluspr_es.search.spelling import suggest
 
@@ -63,17 +63,21 @@ class _Search:
         self.options = options
         self.mode = "lexical" if options.all or not plan.words else options.mode
         self.route = Route([], {})
-        if plan.words and snapshot.topics and (self.mode != "lexical" or options.routing == "abstracts"):
-            self.route = route(snapshot, plan.words, options.topics or ROUTED_TOPICS, self.mode != "lexical")
         self.pruned = options.routing == "abstracts" and bool(plan.words)
+        if snapshot.topics and (self.mode != "lexical" or self.pruned):
+            count = options.topics or ROUTED_TOPICS
+            self.route = route(snapshot, plan.words, count, self.mode != "lexical", self.pruned)
         self.added = dict(zip(self.route.related, snapshot.analyzer.stems(list(self.route.related)), strict=True))
         if self.pruned:
             self._prune()
         self.fetched = fetch(snapshot, [*plan.needed, *self.added.values()])
         self.related: list[ranking.Weighted] = [
-            (self.fetched[term], self.route.related[word]) for word, term in self.added.items()
+            weigh_related(self.route.related[word], self.fetched[term], self.fetched)
+            for word, term in self.added.items()
         ]
-        self.terms = plan.weighted(self.fetched) + self.related
+        self.typed = plan.weighted(self.fetched)
+        self.own = self.typed if self.mode == "lexical" else emphasise(snapshot, self.typed, plan.words)
+        self.terms = self.own + self.related
 
     def _prune(self) -> None:
         """The paper's search: only words in the chosen topics count. Filters and negations still bind."""
@@ -95,7 +99,9 @@ class _Search:
             end = options.offset + (options.limit or 0)
             candidates = self._best(max(end, DEPTH[self.mode])) if options.limit else []
             if self.mode != "lexical":
-                candidates = rerank(snapshot, self.mode, text, self.terms, candidates)
+                sentence = text if self.plan.plain and text else " ".join(self.plan.words)
+                asked = Asked(sentence, self.plan.words, self.typed, self.own)
+                candidates = rerank(snapshot, self.mode, asked, candidates)
             hits = list(self._hits(candidates[options.offset : end], self._snippets()))
         searched = sorted(set().union(*(postings.topics for postings in self.fetched.values())))
         routing = Routing(searched, len(snapshot.topics), self.route.topics)
@@ -143,7 +149,7 @@ class _Search:
 
         terms = {postings.term: wanted(postings, weight, True) for postings, weight in self.related}
         typed = self.added | self.plan.words
-        for postings, weight in self.terms[: len(self.terms) - len(self.related)]:
+        for postings, weight in self.own:
             expansion = self.plan.expansions.get(postings.term)
             terms |= dict.fromkeys(
                 [postings.term] if expansion is None else expansion.values(), wanted(postings, weight, False)

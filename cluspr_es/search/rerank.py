@@ -1,13 +1,114 @@
-"""A second look at the best candidates, from their opened text."""
+"""A second look at the best candidates, from their opened text.
+
+The same number are looked at whatever page is asked for, so pages are slices of one list.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
 
 from cluspr_es.index.snapshot import Snapshot
+from cluspr_es.search import ranking, signals
 from cluspr_es.search.candidates import Candidate
+from cluspr_es.search.postings import contains
 from cluspr_es.search.ranking import Weighted
+from cluspr_es.search.signals import Reading, Word
+from cluspr_es.text.model import Model
 
-DEPTH = {"lexical": 0, "semantic": 0, "neural": 0}
+DEPTH = {"lexical": 0, "semantic": 32, "neural": 50}
+
+_RARE = 3  # a word in no more documents than this is taken for a name or a code
+_QUERY_WORDS = 64  # the weightiest are looked for in the text
+_TITLE = 300
+_LEADERS = 0.15  # the temperature at which scores become shares of the feedback
 
 
-def rerank(
-    snapshot: Snapshot, mode: str, text: str, terms: list[Weighted], candidates: list[Candidate]
-) -> list[Candidate]:
-    return candidates
+class Weights(NamedTuple):
+    """Beside BM25, whose best score counts 1."""
+
+    early: float
+    near: float
+    feedback: float
+    neighbours: float
+    passage: float = 0.0
+
+
+WEIGHTS = {"semantic": Weights(1.0, 0.3, 0.8, 0.6), "neural": Weights(1.0, 0.3, 0.4, 0.6, 2.5)}
+
+
+class Evidence(NamedTuple):
+    bm25: np.ndarray
+    reading: Reading
+    passage: np.ndarray  # the cosine between the query and the best passage
+    exact: np.ndarray  # those that stay on top
+
+
+class Asked(NamedTuple):
+    text: str
+    words: dict[str, str]  # each with its term
+    typed: list[Weighted]  # the query's own terms, as lexical search weighs them
+    emphasised: list[Weighted]
+
+
+def rerank(snapshot: Snapshot, mode: str, asked: Asked, candidates: list[Candidate]) -> list[Candidate]:
+    pool, rest = candidates[: DEPTH[mode]], candidates[DEPTH[mode] :]
+    if len(pool) < 2 or pool[0].score <= 0 or not asked.typed:
+        return candidates
+    merits = blend(gather(snapshot, mode, asked, pool), WEIGHTS[mode])
+    scores = pool[-1].score + pool[0].score * (merits - merits.min()).astype(float).round(4)
+    pool = [replace(candidate, score=score) for candidate, score in zip(pool, scores.tolist(), strict=True)]
+    return sorted(pool, key=lambda candidate: (-candidate.score, candidate.head.id)) + rest
+
+
+def gather(snapshot: Snapshot, mode: str, asked: Asked, pool: list[Candidate]) -> Evidence:
+    query, model = _query(asked), snapshot.model
+    texts = [f"{each.head.title[:_TITLE]}\n{signals.excerpt(each.text, query)}" for each in pool]
+    reading, passage = signals.read(texts, query, snapshot.analyzer, model), np.zeros(len(pool))
+    if mode == "neural" and model:
+        passage, vectors = _best_passages(snapshot, model, asked.text, pool, texts)
+        reading = reading._replace(same_meaning=(reading.same_meaning + 2 * signals.alike(vectors)) / 3)
+    bm25 = np.array([candidate.score for candidate in pool]) / pool[0].score
+    return Evidence(bm25, reading, passage, _exact(snapshot, asked.typed, pool))
+
+
+def blend(evidence: Evidence, weights: Weights) -> np.ndarray:
+    """Each candidate's own merit, raised if it resembles the leaders and if those most like it have merit too."""
+    early, near, same_words, same_meaning = evidence.reading
+    own = evidence.bm25 + weights.early * early + weights.near * near + weights.passage * evidence.passage
+    leaders = np.exp((own - own.max()) / _LEADERS)
+    ties = np.exp(4 * same_meaning + 8 * same_words)
+    np.fill_diagonal(ties, 0)
+    merits = own + weights.feedback * same_meaning @ leaders / leaders.sum()
+    merits += weights.neighbours * ties @ own / ties.sum(axis=1)
+    return merits + evidence.exact * (np.ptp(merits) + 0.01)
+
+
+def _query(asked: Asked) -> list[Word]:
+    written = {term: word for word, term in asked.words.items()}
+    found = sorted(((weight * postings.idf, postings.term) for postings, weight in asked.emphasised), reverse=True)
+    total = sum(weight for weight, _ in found[:_QUERY_WORDS])
+    return [Word(written.get(term, term), term, weight / total) for weight, term in found[:_QUERY_WORDS]]
+
+
+def _exact(snapshot: Snapshot, terms: list[Weighted], pool: list[Candidate]) -> np.ndarray:
+    """The head of the lexical ranking, for as long as each document has a rare word of the query or all its words."""
+    docs = np.array([candidate.number for candidate in pool], np.int32)
+    has = np.array([contains(postings.docs, docs) for postings, _ in terms])
+    exact = has.all(axis=0) | has[[len(postings.docs) <= _RARE for postings, _ in terms]].any(axis=0)
+    if exact.any():
+        order = np.lexsort((~exact, -ranking.score(snapshot, terms, docs)))
+        exact[order] = np.logical_and.accumulate(exact[order])
+    return exact
+
+
+def _best_passages(
+    snapshot: Snapshot, model: Model, query: str, pool: list[Candidate], texts: list[str]
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each candidate, its best passage's cosine with the query, and that passage's vector."""
+    stored = snapshot.vectors(np.array([candidate.part for candidate in pool]))
+    fresh = iter(model.passage_vectors([text for text, rows in zip(texts, stored, strict=True) if rows is None]))
+    wanted = model.embed([query])[0]
+    passages = (next(fresh) if rows is None else rows for rows in stored)
+    best = np.array([rows[(rows @ wanted).argmax()] for rows in passages])
+    return best @ wanted, best

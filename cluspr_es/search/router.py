@@ -1,22 +1,131 @@
-"""Which topics a query goes to, and the related words that they supply."""
+"""Which topics a query goes to, the related words that they supply, and how much each word counts."""
 
+from collections.abc import Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from cluspr_es.index.manifest import ABSTRACT
+from cluspr_es.index.manifest import ABSTRACT, TopicWords
 from cluspr_es.index.snapshot import Snapshot
+from cluspr_es.search.postings import K1, B, Postings
+from cluspr_es.search.ranking import Weighted
+from cluspr_es.text.analysis import Analyzer
+from cluspr_es.text.model import Model
 
 ROUTED_TOPICS = 3
 
+_RELATED = 0.5  # the least cosine between a word and a related one
+_PER_WORD = 3
+_RELATED_WEIGHT = 0.3
+_ALL_RELATED_WEIGHT = 0.6  # together, a word's relatives count for less than it does
+_SAMPLE = 256  # documents in which a term's repetition is measured
+_MOST_REPEATS = 8
+
+
+class Related(NamedTuple):
+    source: str  # the query's term that it stands in for
+    weight: float
+
 
 class Route(NamedTuple):
-    topics: list[int]  # chosen by their abstracts
-    related: dict[str, float]  # words to add, with their weights
+    topics: list[int]  # chosen by their words
+    related: dict[str, Related]  # words to add
 
 
-def route(snapshot: Snapshot, words: dict[str, str], topics: int, expand: bool) -> Route:
-    """`words` maps the query's words to their terms."""
-    own = set(words.values())
-    overlap = [len(own.intersection(snapshot.analyzer.stems(list(t.words[:ABSTRACT])))) for t in snapshot.topics]
-    return Route(np.argsort(overlap, kind="stable")[::-1][:topics].tolist(), {})
+class _Offer(NamedTuple):
+    """Every topic's best words, one topic after another."""
+
+    words: list[str]
+    places: dict[str, int]  # by term
+    topics: np.ndarray
+    in_abstract: np.ndarray
+    vectors: np.ndarray | None
+
+
+@lru_cache(maxsize=4)
+def _offer(topics: tuple[TopicWords, ...], analyzer: Analyzer, model: Model | None) -> _Offer:
+    words = [word for topic in topics for word in topic.words]
+    return _Offer(
+        words,
+        {term: place for place, term in enumerate(analyzer.stems(words))},
+        np.repeat(np.arange(len(topics)), [len(topic.words) for topic in topics]),
+        np.array([rank < ABSTRACT for topic in topics for rank in range(len(topic.words))], bool),
+        model.word_vectors(words) if model else None,
+    )
+
+
+def route(snapshot: Snapshot, words: dict[str, str], count: int, expand: bool, pruned: bool) -> Route:
+    """`words` maps the query's words to their terms.
+
+    A pruned search goes to the topics whose abstracts are most like the query. Any other finds the query's own words
+    wherever they are, so it goes to the topics that have the closest words to add.
+    """
+    model = snapshot.model
+    offer = _offer(snapshot.topics, snapshot.analyzer, model)
+    alike = np.zeros((len(words), len(offer.words)), np.float32)
+    if model and offer.vectors is not None:
+        for row, (word, vector) in enumerate(zip(words, model.word_vectors(list(words)), strict=True)):
+            if snapshot.analyzer.is_content(word):
+                alike[row] = offer.vectors @ vector
+    rows = [row for row, term in enumerate(words.values()) if term in offer.places]
+    own = [offer.places[term] for term in words.values() if term in offer.places]
+    loose = alike * (alike > _RELATED)
+    loose[:, own] = 0
+    alike[rows, own] = 1
+    topics = _best_topics(alike * offer.in_abstract if pruned else loose, offer.topics, len(snapshot.topics), count)
+    if not expand:
+        return Route(topics, {})
+    return Route(topics, _related(loose * np.isin(offer.topics, topics), offer.words, list(words.values())))
+
+
+def _best_topics(alike: np.ndarray, topic_of: np.ndarray, total: int, count: int) -> list[int]:
+    """Each word of the query votes for a topic as strongly as it resembles the closest word there."""
+    rows, columns = np.divmod(np.flatnonzero(alike > 0), alike.shape[1])
+    closest = np.zeros((len(alike), total), np.float32)
+    np.maximum.at(closest, (rows, topic_of[columns]), alike[rows, columns])
+    votes = (closest**2).sum(axis=0)
+    return [topic for topic in np.argsort(-votes, kind="stable")[:count].tolist() if votes[topic] > 0]
+
+
+def _related(loose: np.ndarray, offered: list[str], terms: list[str]) -> dict[str, Related]:
+    related: dict[str, Related] = {}
+    for term, row in zip(terms, loose, strict=True):
+        found = sorted((row > 0).nonzero()[0].tolist(), key=row.__getitem__, reverse=True)[:_PER_WORD]
+        if found:
+            share = min(_RELATED_WEIGHT, _ALL_RELATED_WEIGHT / float(row[found].sum()))
+            for place in found:
+                related.setdefault(offered[place], Related(term, share * float(row[place])))
+    return related
+
+
+def weigh_related(related: Related, postings: Postings, fetched: Mapping[str, Postings]) -> Weighted:
+    """However rare an added word is, it counts as no rarer than the word that it stands in for."""
+    source = fetched.get(related.source, postings)
+    return postings, related.weight * min(1.0, source.idf / postings.idf)
+
+
+def emphasise(snapshot: Snapshot, terms: list[Weighted], words: dict[str, str]) -> list[Weighted]:
+    """Shift weight to the words that carry a subject: those that documents repeat, and that the language uses least."""
+    model, written = snapshot.model, {term: word for word, term in words.items()}
+    if len(terms) < 2:
+        return terms
+    stress = [
+        _repetition(snapshot, postings) ** 0.6
+        * (model.rarity(written.get(postings.term, postings.term)) ** 0.7 if model else 1)
+        for postings, _ in terms
+    ]
+    mean = sum(stress) / len(stress)
+    return [(postings, weight * each / mean) for (postings, weight), each in zip(terms, stress, strict=True)]
+
+
+def _repetition(snapshot: Snapshot, postings: Postings) -> float:
+    """How often a term occurs in a document that has it, recovered from a sample of its BM25 scores."""
+    if not len(postings.docs):
+        return 1.0
+    sample = slice(None, None, 1 + len(postings.docs) // _SAMPLE)
+    shares, total = postings.scores[sample] / postings.idf, 0.0
+    odds = shares / (1.000001 - shares)
+    for segment, at, local in snapshot.by_segment(postings.docs[sample]):
+        total += float(odds[at] @ (K1 * (1 - B) + K1 * B / snapshot.mean_length * segment.lengths[local]))
+    return min(total / len(odds), _MOST_REPEATS)

@@ -77,6 +77,11 @@ class Encoder:
         """The pieces that open and close every input."""
         return list(self._tokenizer.encode("", padding=None).ids)
 
+    @cached_property
+    def commonest(self) -> int:
+        """Where the words start, after the single characters."""
+        return min(self.pieces("the"), default=0)
+
     def pieces(self, text: str) -> list[int]:
         text = text.encode(errors="replace").decode()  # lone surrogates
         return list(self._tokenizer.encode(text, add_special_tokens=False, padding=None, truncation=None).ids)

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import logging
+import math
 import os
 import threading
 from collections.abc import Sequence
@@ -20,6 +21,7 @@ from cluspr_es.text.encoder import WITHOUT_MODEL, Encoder, model_files, unit
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 PASSAGE_PIECES = 254
 _SHORTEST_PASSAGE = 64
+_RAREST = 30_000
 _CACHED_WORDS = 20_000
 _loading = threading.Lock()
 
@@ -32,6 +34,7 @@ class Model:
         self.dimensions: int = table.shape[1]
         self._encoder, self._table = encoder, table
         self._word_vector = lru_cache(_CACHED_WORDS)(self._look_up)
+        self.rarity = lru_cache(_CACHED_WORDS)(self._rarity)
 
     def word_vectors(self, words: Sequence[str]) -> np.ndarray:
         """One unit row a word, or a zero row for a word that the model cannot spell. The network is not run."""
@@ -52,6 +55,14 @@ class Model:
         if self._encoder.is_unknown(pieces):
             return np.zeros(self.dimensions, np.float32)
         return self._table[pieces[0]] if len(pieces) == 1 else unit(self._table[pieces].sum(axis=0))
+
+    def _rarity(self, word: str) -> float:
+        """From about 0.5 to 1, by the logarithm of a word's rank: vocabularies list their commonest pieces first."""
+        if len(word) < 2 or word.isdigit():
+            return 0.57
+        pieces = self._encoder.pieces(word)
+        rank = pieces[0] - self._encoder.commonest if len(pieces) == 1 else _RAREST
+        return math.log(min(max(rank, 0) + 100, _RAREST)) / 10
 
     def _run(self, passages: list[list[int]]) -> np.ndarray:
         """Passages go through one at a time: no padding is computed, and no vector depends on its batch."""

@@ -1,0 +1,139 @@
+"""What the opened text of some candidates says about them and about each other."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import lru_cache
+from itertools import chain, count
+from typing import NamedTuple
+
+import numpy as np
+
+from cluspr_es.search.postings import K1, B
+from cluspr_es.text.analysis import Analyzer, pairs, words
+from cluspr_es.text.encoder import unit
+from cluspr_es.text.model import Model
+
+EXCERPT = 2000  # characters of a text that are judged
+
+_EARLY = 25  # a match this many words in counts for half
+
+
+class Word(NamedTuple):
+    """One of the query's own."""
+
+    written: str
+    term: str
+    share: float  # of the query's weight
+
+
+class Reading(NamedTuple):
+    """One value for each text, then one for each pair of texts."""
+
+    early: np.ndarray  # how well and how soon it matches each word of the query, or a word like it
+    near: np.ndarray  # how close together the query's words are
+    same_words: np.ndarray
+    same_meaning: np.ndarray  # by word vectors; without a model, by words again
+
+
+def excerpt(text: str, query: Sequence[Word]) -> str:
+    """The stretch of a text that holds most of the query, so that long documents cost no more than short ones."""
+    if len(text) <= EXCERPT:
+        return text
+    half, lowered = EXCERPT // 2, text.lower()
+    merits = [0.0] * (len(lowered) // half + 1)
+    for word in query:
+        root, windows = word.term if word.written.startswith(word.term) else word.written, set()
+        at = lowered.find(root)
+        while at >= 0:
+            windows |= {max(at // half - 1, 0), at // half}
+            at = lowered.find(root, (at // half + 1) * half)
+        for window in windows:
+            merits[window] += word.share
+    start = min(merits.index(max(merits)) * half, len(text) - half)
+    return text[start : start + EXCERPT]
+
+
+def alike(rows: np.ndarray) -> np.ndarray:
+    """Cosines between rows, once what they all share is taken out: it is only the query's subject."""
+    rows = unit(rows)
+    rows = rows - rows.mean(axis=0)
+    rows /= np.sqrt(np.einsum("ij,ij->i", rows, rows) + 1e-6)[:, None]  # copies leave only rounding noise
+    return rows @ rows.T
+
+
+class _Terms(dict[str, str]):
+    """Each word's term, or "" for a stop word."""
+
+    def __init__(self, analyzer: Analyzer) -> None:
+        self._analyzer = analyzer
+
+    def __missing__(self, word: str) -> str:
+        if len(self) > 100_000:
+            self.clear()
+        term = self[word] = "" if word in self._analyzer.stop_words else self._analyzer.stems([word])[0]
+        return term
+
+
+_terms = lru_cache(maxsize=8)(_Terms)
+
+
+class _Tokens:
+    """The terms of some texts, stop words left out, in one run. Column 0 opens each text and matches nothing."""
+
+    def __init__(self, texts: Sequence[str], analyzer: Analyzer) -> None:
+        found = [["", *words(text), *pairs(text)] for text in texts]
+        sizes = np.array(list(map(len, found)))
+        numbers: dict[str, int] = defaultdict(count().__next__)
+        run = np.fromiter(map(numbers.__getitem__, chain.from_iterable(found)), np.intp, sizes.sum())
+        terms = list(map(_terms(analyzer).__getitem__, numbers))
+        self.column_of: dict[str, int] = defaultdict(count().__next__)
+        columns = np.fromiter(map(self.column_of.__getitem__, terms), np.intp, len(terms))[run]
+        written = dict(zip(terms, numbers, strict=True))
+        self.written = ["", *list(written.values())[1:]]
+        keep = (columns > 0) | (run == 0)
+        self.columns = columns[keep]
+        self.texts = np.repeat(np.arange(len(texts)), sizes)[keep]
+        self.starts = np.flatnonzero(self.columns == 0)
+        self.damping = (K1 * (1 - B + B * sizes / sizes.mean())).astype(np.float32)[:, None]
+
+    def saturated(self, cells: np.ndarray, amounts: np.ndarray | None, width: int) -> np.ndarray:
+        """Texts × `width` totals, levelled off as BM25 levels a frequency."""
+        totals = np.bincount(cells, amounts, len(self.starts) * width).astype(np.float32).reshape(-1, width)
+        return totals / (totals + self.damping)
+
+
+def read(texts: Sequence[str], query: Sequence[Word], analyzer: Analyzer, model: Model | None) -> Reading:
+    tokens = _Tokens(texts, analyzer)
+    width, shares = len(tokens.written), np.array([word.share for word in query], np.float32)
+    own = np.array([tokens.column_of.get(word.term, 0) for word in query], np.intp)
+    bags = tokens.saturated(tokens.texts * width + tokens.columns, None, width)
+    bags[:, 0] = 0
+    matches = np.zeros((len(query), width), np.float32)
+    if model:
+        vectors = model.word_vectors(tokens.written)
+        bags *= np.fromiter(map(model.rarity, tokens.written), np.float32, width) ** 2
+        matches = model.word_vectors([word.written for word in query]) @ vectors.T
+    matches[np.arange(len(query)), own] = 1
+    matches[:, 0] = 0
+    same_words = alike(bags)
+    same_meaning = alike(bags @ vectors) if model else same_words
+    return Reading(shares @ _early(tokens, matches), _near(tokens, own) @ shares, same_words, same_meaning)
+
+
+def _early(tokens: _Tokens, matches: np.ndarray) -> np.ndarray:
+    """Query words × texts: the best match, discounted by its distance from the start."""
+    places = np.arange(len(tokens.columns)) - tokens.starts[tokens.texts]
+    discount = (_EARLY / (_EARLY + places)).astype(np.float32)
+    return np.maximum.reduceat(matches.take(tokens.columns, axis=1) * discount, tokens.starts, axis=1)
+
+
+def _near(tokens: _Tokens, own: np.ndarray) -> np.ndarray:
+    """Texts × query words: two different ones that follow each other earn the inverse square of their distance."""
+    word_of = np.full(len(tokens.written), -1)
+    word_of[own] = np.arange(len(own))
+    word_of[0] = -1
+    places = np.flatnonzero(word_of[tokens.columns] >= 0)
+    found, texts = word_of[tokens.columns[places]], tokens.texts[places]
+    earned = ((found[1:] != found[:-1]) & (texts[1:] == texts[:-1])) / np.diff(places) ** 2
+    cells = texts * len(own) + found
+    return tokens.saturated(np.concatenate([cells[1:], cells[:-1]]), np.concatenate([earned, earned]), len(own))
