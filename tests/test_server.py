@@ -27,9 +27,9 @@ TOKEN = "a-token-for-the-tests"
 class Service:
     """`cluspr serve` on a free loopback port."""
 
-    def __init__(self, site, *options, token=TOKEN):
+    def __init__(self, site, *options, token=TOKEN, model="none"):
         self.site, self.index, self.log = site, site.name, site.folder / "service.log"
-        command = [CLUSPR, "serve", "--port", "0", "--model", "none", "--json", *map(str, options)]
+        command = [CLUSPR, "serve", "--port", "0", "--model", model, "--json", *map(str, options)]
         with self.log.open("w") as log:
             environment = site.environment(CLUSPR_SERVE_TOKEN=token)
             self.process = subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, stderr=log)

@@ -5,6 +5,7 @@ import random
 import urllib.request
 import uuid
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from conftest import Site
@@ -12,6 +13,7 @@ from corpus import SUBJECTS, documents
 from elasticsearch import ConflictError, NotFoundError, helpers
 from test_server import Service
 
+from cluspr_es.text.model import DEFAULT_MODEL
 from cluspr_es.text.stopwords import stop_words
 
 KEYWORD = {"keyword": {"type": "keyword"}}
@@ -167,6 +169,22 @@ def test_pages_follow_the_ranking_of_the_library(loaded):
     with loaded.site.open() as docs:
         expected = docs.search("soil tide loan", 30, "lexical").hits
     assert [(hit["_id"], hit["_score"]) for hit in found] == [(hit.id, hit.score) for hit in expected]
+
+
+def test_ranking_by_meaning_is_asked_for(local):
+    with local.create(model=DEFAULT_MODEL) as docs:
+        docs.index(Path(__file__).parents[1] / "examples" / "notes")
+        expected = {
+            mode: [hit.id for hit in docs.search("automobile", 99, mode).hits] for mode in ("semantic", "neural")
+        }
+    with Service(local, "--mode", "semantic", model=DEFAULT_MODEL) as service:
+        query = {"multi_match": {"query": "automobile"}}
+        assert hits(service, query=query, ext={"cluspr": {"mode": "lexical"}})["hits"] == []
+        for mode, ext in [("semantic", None), ("neural", {"cluspr": {"mode": "neural"}})]:
+            found = hits(service, query=query, ext=ext, size=2, highlight={"fields": {"text": {}}})
+            assert [hit["_id"] for hit in found["hits"]] == expected[mode][:2]
+            assert found["total"] == {"value": len(expected[mode]), "relation": "eq"}
+            assert "<em>car" in found["hits"][0]["highlight"]["text"][0]
 
 
 def test_track_total_hits(loaded):

@@ -69,7 +69,8 @@ class _Range(Options):
 
 
 def _text(value: Scalar) -> str:
-    return value if isinstance(value, str) else str(value).lower()
+    check_text(text := value if isinstance(value, str) else str(value).lower())
+    return text
 
 
 def _spellings(value: Scalar) -> list[str]:
@@ -105,10 +106,8 @@ def stored_name(snapshot: Snapshot, name: str) -> str | None:
 
 class Compiler:
     def __init__(self, snapshot: Snapshot) -> None:
-        self.texts: list[str] = []  # what the query asks for in words, as neural ranking reads it
         self._snapshot = snapshot
         self._depth = self._size = 0
-        self._scored = True
 
     def compile(self, clause: Any) -> Query:
         kind, body = only_entry(clause, "a query")
@@ -120,12 +119,6 @@ class Compiler:
         self._size += clauses
         if self._size > MAX_TERMS:
             raise Refusal(f"The query has more than {MAX_TERMS:,} words and clauses, counted once for each field.")
-
-    def _note(self, value: Scalar) -> str:
-        check_text(text := _text(value))
-        if self._scored and text not in self.texts:
-            self.texts.append(text)
-        return text
 
     def _expand(self, patterns: Sequence[str]) -> list[str | None]:
         """The fields that patterns name. None stands for all of them, which needs no document to be opened."""
@@ -151,7 +144,7 @@ class Compiler:
         return [word for word in found if word not in self._snapshot.analyzer.stop_words] or found
 
     def _words(self, options: _Match, name: str | None) -> Query:
-        text, fuzziness = self._note(options.query), str(options.fuzziness)
+        text, fuzziness = _text(options.query), str(options.fuzziness)
 
         def one(word: str, field: str | None) -> Query:
             edits = int(fuzziness) if fuzziness.isdigit() else (len(word) > 2) + (len(word) > 5)
@@ -172,7 +165,7 @@ class Compiler:
         return self._across([name], build)
 
     def _phrase(self, value: Scalar, names: Sequence[str | None]) -> Query:
-        text = self._note(value)
+        text = _text(value)
         return self._across(names, lambda field: Text(text, field, stemmed=False)) if words(text) else NOTHING
 
     def match(self, body: Any) -> Query:
@@ -195,7 +188,7 @@ class Compiler:
 
     def query_string(self, body: Any) -> Query:
         options = convert(body, _QueryString, "[query_string]")
-        text = self._note(options.query).strip()
+        text = _text(options.query).strip()
         if text in ("", "*", "*:*"):
             return EVERYTHING if text else NOTHING
         if foreign := _LUCENE_ONLY.search(_QUOTED.sub("q", text)):
@@ -222,15 +215,14 @@ class Compiler:
         return replace(query, **roles)
 
     def bool_(self, body: Any) -> Query:
-        options, scored = convert(body, _Bool, "[bool]"), self._scored
+        options = convert(body, _Bool, "[bool]")
         self._count(1)
         self._depth += 1
         if self._depth > MAX_DEPTH:
             raise Refusal(f"The query is nested more than {MAX_DEPTH} deep.")
         must, should = (tuple(map(self.compile, listed(each))) for each in (options.must, options.should))
-        self._scored = False
         must_not, filter = (tuple(map(self.compile, listed(each))) for each in (options.must_not, options.filter))
-        self._scored, self._depth = scored, self._depth - 1
+        self._depth -= 1
         minimum = max(_minimum(options.minimum_should_match, len(should)), int(bool(should) and not (must or filter)))
         return Bool(must, should, must_not, filter, minimum)
 

@@ -12,7 +12,7 @@ from cluspr_es.search import engine
 from cluspr_es.search.candidates import open_documents
 from cluspr_es.search.plan import Plan
 from cluspr_es.search.postings import contains, fetch
-from cluspr_es.search.query import Query
+from cluspr_es.search.query import Query, Words
 from cluspr_es.server.dsl import EVERYTHING, Compiler
 from cluspr_es.server.highlight import Count, Highlighter
 from cluspr_es.server.protocol import SHARDS, Options, Refusal, convert
@@ -54,6 +54,10 @@ def read(docs: Collection, action: Callable[[Snapshot], T]) -> T:
     return docs._reader.read(action)
 
 
+def _compile(snapshot: Snapshot, clause: dict[str, Any] | None) -> Query:
+    return EVERYTHING if clause is None else Compiler(snapshot).compile(clause)
+
+
 def search(docs: Collection, body: dict[str, Any], mode: str) -> dict[str, Any]:
     started, request = time.perf_counter(), convert(body, _Search, "a search")
     if request.offset + request.size > MAX_WINDOW:
@@ -65,9 +69,8 @@ def search(docs: Collection, body: dict[str, Any], mode: str) -> dict[str, Any]:
 
 
 def _hits(snapshot: Snapshot, index: str, request: _Search, options: engine.Options) -> dict[str, Any]:
-    compiler = Compiler(snapshot)
-    query = EVERYTHING if request.query is None else compiler.compile(request.query)
-    results = engine.search(snapshot, query, " ".join(compiler.texts), options)
+    query = _compile(snapshot, request.query)
+    results = engine.search(snapshot, query, query.text if isinstance(query, Words) else "", options)
     marks = None if request.highlight is None else Highlighter(snapshot, request.highlight, query, results.added)
     hits = [{"_index": index, "_id": hit.id, "_score": hit.score} for hit in results.hits]
     if hits and (marks or request.source is not False):
@@ -77,23 +80,23 @@ def _hits(snapshot: Snapshot, index: str, request: _Search, options: engine.Opti
     page = {"max_score": max((hit.score for hit in results.hits), default=None), "hits": hits}
     if request.track_total_hits is False:
         return page
-    return {"total": _total(snapshot, query, request, len(hits), bool(results.added)), **page}
+    return {"total": _total(snapshot, query, request, len(hits), results.added), **page}
 
 
-def _total(snapshot: Snapshot, query: Query, request: _Search, hits: int, widened: bool) -> dict[str, Any]:
-    """Matches of related words are not counted, so a `widened` search has only a lower bound until its last page."""
+def _total(snapshot: Snapshot, query: Query, request: _Search, hits: int, added: list[str]) -> dict[str, Any]:
     limit = snapshot.documents if request.track_total_hits is True else request.track_total_hits
     total = request.offset + hits if hits else 0
     last_page = hits < request.size and (hits or not request.offset)
     if not last_page and total <= limit:
-        total = max(total, _count_past(snapshot, query, limit))
-    return {"value": min(total, limit), "relation": "gte" if total > limit or (widened and not last_page) else "eq"}
+        total = _count_past(snapshot, query, limit, added)
+    return {"value": min(total, limit), "relation": "gte" if total > limit else "eq"}
 
 
-def _count_past(snapshot: Snapshot, query: Query, limit: int) -> int:
+def _count_past(snapshot: Snapshot, query: Query, limit: int, added: list[str]) -> int:
     """The number of matches, or some number above `limit`: no more documents are opened than that takes."""
-    plan = Plan(snapshot, query)
-    match = plan.match(fetch(snapshot, plan.needed), [])
+    plan, related = Plan(snapshot, query), snapshot.analyzer.stems(added)
+    fetched = fetch(snapshot, [*plan.needed, *related])
+    match = plan.match(fetched, [fetched[term] for term in related])
     if match.check is None:
         return len(match.maybe)
     found, unsure = len(match.sure), match.maybe[~contains(match.sure, match.maybe)]
@@ -106,12 +109,8 @@ def _count_past(snapshot: Snapshot, query: Query, limit: int) -> int:
 
 def count(docs: Collection, body: dict[str, Any]) -> dict[str, Any]:
     clause = convert(body, _Count, "a count").query
-
-    def run(snapshot: Snapshot) -> int:
-        query = EVERYTHING if clause is None else Compiler(snapshot).compile(clause)
-        return _count_past(snapshot, query, snapshot.documents)
-
-    return {"count": read(docs, run), "_shards": _SHARDS}
+    found = read(docs, lambda snapshot: _count_past(snapshot, _compile(snapshot, clause), snapshot.documents, []))
+    return {"count": found, "_shards": _SHARDS}
 
 
 def get(docs: Collection, id: str, options: dict[str, Any]) -> dict[str, Any]:
