@@ -30,7 +30,7 @@ _WORDNET_COLUMNS = 500
 _PLOTTED = {
     "npmi": "NPMI of the abstracts",
     "coherency": "Coherency",
-    "largest_share": "Largest topic, in equal shares",
+    "largest_share": "Largest topic (shares)",
 }
 _COLOURS = {"statistics": "#7d8fa9", "plaintext": "#e0b36a", "nothing": "#cccccc"}
 
