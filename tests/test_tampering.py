@@ -151,7 +151,7 @@ def test_losing_both_copies_of_the_deletions_brings_no_document_back(site):
     delete(site, pages(site, "deletions"))
     with site.open() as docs:
         assert outcome(partial(docs.get, "d5")) == "exit 6"
-        assert [damage.lost for damage in docs.verify().damage] == [True]
+        assert [(damage.pages, damage.lost) for damage in docs.verify().damage] == [(2, True)]
         docs.repair(force=True)
         assert sorted(contents(docs)) == [f"e{number}" for number in range(8)]
 

@@ -68,8 +68,8 @@ class Inspection:
             *_MISFIT,
         ):  # both copies of what finds the text, or of what says which documents are deleted
             self.readable[at] = np.empty(0, np.int64)
-            names = _names(segment, None)
-            yield Damage(f"the layout of segment {at}", segment.info.text.index, len(broken), names, True)
+            names, pages = _names(segment, None), sum(len(bad) for _, _, bad in broken)
+            yield Damage(f"the layout or deletions of segment {at}", segment.info.text.index, pages, names, True)
             return
         self.readable[at] = np.setdiff1d(alive, lost) + base
         if problem:
