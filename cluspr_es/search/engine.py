@@ -120,7 +120,8 @@ class _Search:
         return combine(self.snapshot, [reached, match], [], 0, [])
 
     def _best(self, k: int) -> list[Candidate]:
-        snapshot, parts = self.snapshot, {}
+        snapshot = self.snapshot
+        parts: dict[int, int] = {}
         if self.plan.plain:
             docs, scores = ranking.best(snapshot, self.terms, k)
         else:

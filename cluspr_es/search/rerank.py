@@ -34,7 +34,7 @@ class Weights(NamedTuple):
     passage: float = 0.0
 
 
-WEIGHTS = {"semantic": Weights(1.0, 0.3, 0.8, 0.6), "neural": Weights(1.0, 0.3, 0.4, 0.6, 2.5)}
+WEIGHTS = {"semantic": Weights(1.0, 0.3, 0.8, 0.6), "neural": Weights(1.5, 0.3, 0.8, 0.6, 2.5)}
 
 
 class Evidence(NamedTuple):
@@ -95,7 +95,7 @@ def _exact(snapshot: Snapshot, terms: list[Weighted], pool: list[Candidate]) -> 
     """The head of the lexical ranking, for as long as each document has a rare word of the query or all its words."""
     docs = np.array([candidate.number for candidate in pool], np.int32)
     has = np.array([contains(postings.docs, docs) for postings, _ in terms])
-    exact = has.all(axis=0) | has[[len(postings.docs) <= _RARE for postings, _ in terms]].any(axis=0)
+    exact = np.asarray(has.all(axis=0) | has[[len(postings.docs) <= _RARE for postings, _ in terms]].any(axis=0))
     if exact.any():
         order = np.lexsort((~exact, -ranking.score(snapshot, terms, docs)))
         exact[order] = np.logical_and.accumulate(exact[order])
