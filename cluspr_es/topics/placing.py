@@ -12,6 +12,7 @@ from cluspr_es.topics.sample import Sample, draw
 
 FIRST_THETA = 0.1
 _SAMPLE = 5000
+_COMPANY = 3  # words of its abstract that make a document a topic's own
 
 
 def place(view: Snapshot, draft: Draft, known: Lookup) -> tuple[np.ndarray, tuple[TopicWords, ...]]:
@@ -32,7 +33,9 @@ def place(view: Snapshot, draft: Draft, known: Lookup) -> tuple[np.ndarray, tupl
         labels[columns[unseen]], count = _by_similarity(model, view.topics, vectors, weights[unseen] > 0, cap)
     labels = spread(draft.matrix, labels, max(count, 1))
     gains: list[dict[str, tuple[str, int]]] = [{} for _ in range(max(count, 1))]
-    for at in np.flatnonzero((weights > 0) & (columns >= 0)).tolist():
+    for at in np.flatnonzero(
+        (weights > 0) & (columns >= 0) & _in_company(view, sample, np.append(labels, 0)[columns])
+    ).tolist():
         gains[labels[columns[at]]][sample.terms[at]] = sample.words[at], int(weights[at])
     old = [*view.topics, *[TopicWords((), ())] * (len(gains) - len(view.topics))]
     return labels, tuple(_follow(view, topic, gained) for topic, gained in zip(old, gains, strict=True))
@@ -60,6 +63,24 @@ def _by_similarity(
         labels[founders[0]] = count
         count += 1
     return labels, count
+
+
+def _in_company(view: Snapshot, sample: Sample, labels: np.ndarray) -> np.ndarray:
+    """Which terms may gain weight in their topic: its abstract's own, and those mostly found in its documents.
+
+    Likeness of meaning places a token well enough, but admitting on that alone would blur the abstracts.
+    """
+    column_of = {term: column for column, term in enumerate(sample.terms)}
+    abstracts = np.zeros((len(labels), max(len(view.topics), labels.max(initial=0) + 1)), np.float32)
+    unfinished = np.ones(abstracts.shape[1], bool)
+    for at, topic in enumerate(view.topics):
+        terms = view.analyzer.stems(list(topic.words[:ABSTRACT]))
+        abstracts[[column_of[term] for term in terms if term in column_of], at] = 1
+        unfinished[at] = len(terms) < ABSTRACT
+    found = (sample.counts > 0).tocoo()
+    own = (found.astype(np.float32) @ abstracts >= _COMPANY)[found.row, labels[found.col]]
+    mostly = np.bincount(found.col, own - 0.5, len(labels)) >= 0
+    return mostly | abstracts.any(axis=1) | unfinished[labels]
 
 
 def _follow(view: Snapshot, topic: TopicWords, gained: dict[str, tuple[str, int]]) -> TopicWords:
