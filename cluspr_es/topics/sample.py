@@ -13,6 +13,7 @@ from cluspr_es.text.vocabulary import Vocabulary
 
 _RUN = 16  # neighbours share pages, so documents are drawn in runs
 _CHARACTERS = 30_000_000
+_START = 8000
 
 
 class Sample(NamedTuple):
@@ -32,6 +33,8 @@ class Sample(NamedTuple):
         """Each document's key tokens. A small batch needs the whole collection's `df` to tell what is rare."""
         idf = None if df is None else np.log((documents + 1) / (df.clip(max=documents) + 0.5))
         each = KEY_TOKENS if settings.statistics == "open" else SEALED_KEY_TOKENS
+        if settings.preset == "paper":  # nothing else is indexed there, so rare words must have their chance
+            return key_tokens(self.counts, self.eligible, each, idf, rarest=0)
         return key_tokens(self.counts, self.eligible, each, idf)
 
 
@@ -44,8 +47,8 @@ def _evenly(numbers: np.ndarray, limit: int) -> np.ndarray:
 
 
 def draw(snapshot: Snapshot, numbers: np.ndarray, limit: int) -> list[str]:
-    """The texts of at most `limit` of these documents, evenly spread, and of a long one its first part."""
+    """The texts of at most `limit` of these documents, evenly spread, and of a long one its start."""
     if len(numbers) > 1000:
         probe = snapshot.parts(_evenly(numbers, 100))
-        limit = min(limit, _CHARACTERS * len(probe) // (1 + sum(len(part.text) for part in probe)))
-    return [f"{part.title}\n{part.text}" for part in snapshot.parts(_evenly(numbers, limit))]
+        limit = min(limit, _CHARACTERS * len(probe) // (1 + sum(len(part.text[:_START]) for part in probe)))
+    return [f"{part.title}\n{part.text[:_START]}" for part in snapshot.parts(_evenly(numbers, limit))]
