@@ -28,6 +28,7 @@ def evaluate(
         from cluspr_es.evaluation.retrieval import evaluate as score
 
         options: dict[str, Any] = {"language": language, "model": model, "store": target.store}
+        options["ca_cert"] = target.ca_cert
         options |= {"modes": mode} if mode else {}
         rows = [{"corpus": path.resolve().name} | row for path in paths for row in score(path, **options)]
     else:

@@ -161,5 +161,8 @@ class _Search:
         for candidate in candidates:
             head = candidate.head
             text = candidate.text or head.title or " · ".join(value for _, value in flatten(head.fields))
-            snippet, highlights = snippets.cut(text)
+            body = text.lstrip("# ").removeprefix(head.title) if head.title else text
+            snippet, highlights = snippets.cut(body) if body[:1] in ("\n", "\r") else ("", [])
+            if not highlights:  # the title is repeated only if nothing else matches
+                snippet, highlights = snippets.cut(text)
             yield Hit(head.id, candidate.score, head.title, snippet, head.fields, highlights)
