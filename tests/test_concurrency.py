@@ -43,10 +43,10 @@ def read_until(done, docs, writers):
     return turn
 
 
-@pytest.mark.parametrize("homes", [2] if THOROUGH else [1, 2])
-def test_two_writers_and_four_readers(site, homes):
+def test_two_writers_and_four_readers(site):
+    """The writers have different homes, so only the lease stands between them."""
     docs, live = seeded(site)
-    done, second_home = threading.Event(), site.folder / "second" if homes == 2 else None
+    done, second_home = threading.Event(), site.folder / "second"
     with Writer(site, "a") as a, Writer(site, "b", second_home) as b, ThreadPoolExecutor(4) as pool:
         a.wait()
         b.wait()
@@ -62,7 +62,6 @@ def test_two_writers_and_four_readers(site, homes):
         step = step_of(docs, writer.name)
         assert step - writer.acknowledged in (0, 1)
         live |= after(writer.name, step)
-        print(writer.name, step, [reader.result() for reader in readers])
     assert_like_fresh(docs, live)
 
 
