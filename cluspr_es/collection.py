@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 import numpy as np
 from msgspec.structs import replace
 
+from cluspr_es.blas import one_core
 from cluspr_es.crypto.keys import FORMAT
 from cluspr_es.documents import Document, Hit, Results, Skipped
 from cluspr_es.errors import IntegrityError, NotFoundError, UsageError
@@ -119,6 +120,10 @@ class Collection:
         results.took_ms = round((time.perf_counter() - started) * 1000, 3)
         return results
 
+    def read(self, action: Callable[[Snapshot], T]) -> T:
+        """Run several steps on one current snapshot. The action may be run again, and a snapshot is no stable API."""
+        return self._reader.read(action)
+
     def count(self, query: str | Query) -> int:
         """How many documents match the query's own words."""
         return len(self._reader.read(lambda snapshot: engine.matches(snapshot, _tree(query))))
@@ -189,7 +194,7 @@ class Collection:
     def _writing(self, tidy: bool = True) -> Iterator[Session]:
         from cluspr_es.writing.session import writing
 
-        with writing(self._place.head, self._reader.snapshot, self._wait, tidy) as session:
+        with one_core(), writing(self._place.head, self._reader.snapshot, self._wait, tidy) as session:
             yield session
         self._reader.advance(session.lease.state, session.snapshot)
 

@@ -1,10 +1,12 @@
 """One search, from the query tree to hits."""
 
 from collections.abc import Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 import numpy as np
 
+from cluspr_es.blas import one_core
 from cluspr_es.documents import Hit, Results, Routing
 from cluspr_es.errors import UsageError
 from cluspr_es.index.fields import flatten
@@ -53,7 +55,8 @@ def matches(snapshot: Snapshot, query: Query) -> np.ndarray:
 
 def search(snapshot: Snapshot, query: Query, text: str, options: Options) -> Results:
     """`text` is the query as the user wrote it."""
-    return _Search(snapshot, Plan(snapshot, query, strict=options.all), options).run(text)
+    with nullcontext() if options.mode == "lexical" else one_core():
+        return _Search(snapshot, Plan(snapshot, query, strict=options.all), options).run(text)
 
 
 class _Search:

@@ -1,8 +1,7 @@
 """`_search`, `_count` and reading a `_doc`. Each runs on one snapshot, so hits, total and sources agree."""
 
 import time
-from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from msgspec import field
 
@@ -17,8 +16,6 @@ from cluspr_es.server.dsl import EVERYTHING, Compiler
 from cluspr_es.server.highlight import Count, Highlighter
 from cluspr_es.server.protocol import SHARDS, Options, Refusal, convert
 from cluspr_es.server.source import Selection, select, to_source
-
-T = TypeVar("T")
 
 MAX_WINDOW = 10_000
 
@@ -50,10 +47,6 @@ class _Search(_Get):
     ext: _Extension | None = None
 
 
-def read(docs: Collection, action: Callable[[Snapshot], T]) -> T:
-    return docs._reader.read(action)
-
-
 def _compile(snapshot: Snapshot, clause: dict[str, Any] | None) -> Query:
     return EVERYTHING if clause is None else Compiler(snapshot).compile(clause)
 
@@ -64,7 +57,7 @@ def search(docs: Collection, body: dict[str, Any], mode: str) -> dict[str, Any]:
         raise Refusal(f"[from] + [size] may be at most {MAX_WINDOW:,}. For every match, use `cluspr export --query`.")
     mode = request.ext.cluspr.mode if request.ext else mode
     options = engine.Options(request.size, request.offset, mode, suggest=False)
-    hits = read(docs, lambda snapshot: _hits(snapshot, docs.name, request, options))
+    hits = docs.read(lambda snapshot: _hits(snapshot, docs.name, request, options))
     return {"took": int((time.perf_counter() - started) * 1000), "timed_out": False, "_shards": _SHARDS, "hits": hits}
 
 
@@ -109,7 +102,7 @@ def _count_past(snapshot: Snapshot, query: Query, limit: int, added: list[str]) 
 
 def count(docs: Collection, body: dict[str, Any]) -> dict[str, Any]:
     clause = convert(body, _Count, "a count").query
-    found = read(docs, lambda snapshot: _count_past(snapshot, _compile(snapshot, clause), snapshot.documents, []))
+    found = docs.read(lambda snapshot: _count_past(snapshot, _compile(snapshot, clause), snapshot.documents, []))
     return {"count": found, "_shards": _SHARDS}
 
 

@@ -13,7 +13,6 @@ from cluspr_es.documents import Document
 from cluspr_es.errors import UsageError
 from cluspr_es.index import records
 from cluspr_es.server.protocol import SHARDS, Options, Refusal, convert, decode, only_entry, require_index, unsupported
-from cluspr_es.server.searching import read
 from cluspr_es.server.source import to_document
 
 MAX_ACTIONS = 100_000
@@ -88,7 +87,7 @@ def parse_bulk(served: str, index: str | None, body: bytes) -> list[Action]:
 def _commit(docs: Collection, actions: list[Action]) -> None:
     """Give each action the result that it would have alone and in order, and store the outcome of them all."""
     ids = [action.id for action in actions]
-    numbers = read(docs, lambda snapshot: snapshot.find(ids)).tolist()
+    numbers = docs.read(lambda snapshot: snapshot.find(ids)).tolist()
     stored = {id for id, number in zip(ids, numbers, strict=True) if number >= 0}
     final: dict[str, Document | None] = {}
     for action in actions:
@@ -102,8 +101,7 @@ def _commit(docs: Collection, actions: list[Action]) -> None:
         else:
             action.result = "not_found"
     if final:
-        # `add` alone would take a document for unchanged when it looks like a file's and only `modified` differs.
-        gone = [id for id, document in final.items() if document is None or "modified" in document.fields]
+        gone = [id for id, document in final.items() if document is None]
         docs.add([document for document in final.values() if document], delete=gone)
 
 
