@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import os
 
 import samples
 from samples import mail, mbox, write
@@ -88,3 +89,13 @@ def test_a_folder_that_holds_the_home_and_the_store_does_not_index_them(local):
     write(local.folder, {"copy.txt": key.read_bytes()})
     assert "never indexed" in local.json("index", local.folder, code=3)["skipped"][0]["reason"]
     assert local.json("status")["documents"] == 1
+
+
+def test_a_file_time_is_no_change_but_a_record_own_time_is(local):
+    folder = write(local.folder / "docs", {"a.txt": "roof", "b.csv": "modified,id,text\n2024-01-01,1,wall\n"})
+    local.run("index", folder, "--model", "none")
+    os.utime(folder / "a.txt", (0, 0))
+    write(folder, {"b.csv": "modified,id,text\n2024-02-02,1,wall\n"})
+    report = local.json("index", folder)
+    assert (report["unchanged"], report["updated"]) == (1, 1)
+    assert local.ids("modified:2024-02-02") == ["docs/b.csv#1"]

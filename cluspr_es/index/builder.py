@@ -44,7 +44,7 @@ class Entries(NamedTuple):
         rows = np.zeros(len(documents), IDS)
         identities = np.frombuffer(keys.identities([document.id for document in documents]), IDENTITY)
         rows["key"], rows["check"] = identities["key"], identities["check"]
-        rows["digest"] = np.frombuffer(keys.digests(map(records.content, documents, encoded)), "V6")
+        rows["digest"] = np.frombuffer(keys.digests(map(records.content, documents, encoded, origins)), "V6")
         return cls(documents, encoded, rows, origins)
 
     def select(self, chosen: np.ndarray) -> "Entries":

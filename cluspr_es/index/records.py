@@ -50,13 +50,16 @@ def _encode_one(document: Document) -> bytes:
         raise UsageError(f"Cannot index the document {str(id)[:200]!r}: {error}.") from None
 
 
-def content(document: Document, record: bytes) -> bytes:
-    """What decides whether a document has changed: not the order of its fields, nor a file's time."""
+def content(document: Document, record: bytes, origin: tuple[str, str]) -> bytes:
+    """What decides whether a document has changed: not the order of its fields, nor its file's time.
+
+    Readers put a file's time first among the fields. A record's own `modified` comes later, and counts.
+    """
     if not document.fields:
         return record
     fields = decode_part(record).fields
-    if "path" in fields and "type" in fields and document.id.startswith(str(fields["path"])):
-        fields.pop("modified", None)
+    if next(iter(fields)) == "modified" and origin[1] and document.id.startswith(origin[1]):
+        del fields["modified"]
     return msgspec.json.encode((document.id, document.title, document.text, fields), order="sorted")
 
 

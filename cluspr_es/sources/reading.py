@@ -117,7 +117,7 @@ def _work(
     head = head_of(stream)
     kind = kind_of(file.name, head)
     modified = _EPOCH + timedelta(seconds=os.fstat(stored.fileno()).st_mtime_ns // 10**9)
-    fields = {"path": file.name, "type": kind, "modified": modified.isoformat()}
+    fields = {"modified": modified.isoformat(), "path": file.name, "type": kind}
     if file.lone and options.mapped and kind not in _RECORDS:
         raise UsageError(f"{' and '.join(options.mapped)} can only name columns of CSV, TSV, JSON or JSON Lines")
     if not head and kind not in ("txt", "md"):
@@ -174,7 +174,8 @@ def _messages(fields: dict[str, str], first: int, results: list[tuple[str, Conte
 
 
 def _in_folder(part: Part, fields: dict[str, str]) -> Part:
+    timeless = {name: fields[name] for name in ("path", "type")}  # a record's own time must not come first
     for document in part.documents:
         document.id = f"{fields['path']}#{document.id}"
-        document.fields = fields | document.fields
+        document.fields = (timeless if "modified" in document.fields else fields) | document.fields
     return part
