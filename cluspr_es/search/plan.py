@@ -159,7 +159,7 @@ class Plan:
             if name is None:
                 return Match.exactly(docs)
             parts = [union(self._snapshot, [fetched[term].parts for term in terms])]
-            return self._checked(lambda seen: not terms.isdisjoint(self._analyzer.stems(seen)), name, [docs], parts)
+            return self._checked(lambda seen: not terms.isdisjoint(map(self._analyzer.stem, seen)), name, [docs], parts)
 
         return bind
 
@@ -172,7 +172,7 @@ class Plan:
         needle = f" {' '.join(terms if stemmed else found)} "
 
         def test(seen: list[str]) -> bool:
-            return needle in f" {' '.join(self._analyzer.stems(seen) if stemmed else seen)} "
+            return needle in f" {' '.join(map(self._analyzer.stem, seen) if stemmed else seen)} "
 
         return lambda fetched: self._checked(test, name, *_lists([fetched[term] for term in terms]))
 

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import lru_cache
 from itertools import chain, count
 from typing import NamedTuple
 
@@ -61,22 +60,6 @@ def alike(rows: np.ndarray) -> np.ndarray:
     return rows @ rows.T
 
 
-class _Terms(dict[str, str]):
-    """Each word's term, or "" for a stop word."""
-
-    def __init__(self, analyzer: Analyzer) -> None:
-        self._analyzer = analyzer
-
-    def __missing__(self, word: str) -> str:
-        if len(self) > 100_000:
-            self.clear()
-        term = self[word] = "" if word in self._analyzer.stop_words else self._analyzer.stems([word])[0]
-        return term
-
-
-_terms = lru_cache(maxsize=8)(_Terms)
-
-
 class _Tokens:
     """The terms of some texts, stop words left out, in one run. Column 0 opens each text and matches nothing."""
 
@@ -85,7 +68,8 @@ class _Tokens:
         sizes = np.array(list(map(len, found)))
         numbers: dict[str, int] = defaultdict(count().__next__)
         run = np.fromiter(map(numbers.__getitem__, chain.from_iterable(found)), np.intp, sizes.sum())
-        terms = list(map(_terms(analyzer).__getitem__, numbers))
+        stem, stop = analyzer.stem, analyzer.stop_words
+        terms = ["" if word in stop else stem(word) for word in numbers]
         self.column_of: dict[str, int] = defaultdict(count().__next__)
         columns = np.fromiter(map(self.column_of.__getitem__, terms), np.intp, len(terms))[run]
         written = dict(zip(terms, numbers, strict=True))

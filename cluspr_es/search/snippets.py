@@ -22,18 +22,12 @@ class Wanted(NamedTuple):
 class Snippets:
     def __init__(self, analyzer: Analyzer, terms: Mapping[str, Wanted], typed: Mapping[str, str]) -> None:
         """`typed` maps words to their terms; it finds the few, like "dying", that do not start as their stems do."""
-        self._analyzer = analyzer
+        self._stem = analyzer.stem
         self._terms = terms
-        self._stems = dict(typed)
         starts = {term[:-1] if len(term) > 3 else term for term in terms}
         starts |= {word for word, term in typed.items() if not word.startswith(term[:-1])}
         self._starts = [f" {start}".encode() for start in starts if start.isascii()]
         self._seen: dict[bytes, str] = {}
-
-    def _stem(self, word: str) -> str:
-        if word not in self._stems:
-            self._stems[word] = self._analyzer.stems([word])[0]
-        return self._stems[word]
 
     def marks(self, text: str) -> list[Mark]:
         if len(self._starts) > 64 or not (text.isascii() or not _OTHER_LETTER.search(text)):

@@ -6,7 +6,7 @@ the Unicode rules, and callers analyse each distinct chunk once.
 
 import threading
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache, lru_cache
 from itertools import pairwise
 from typing import Any
@@ -75,6 +75,17 @@ def spans(text: str) -> Iterator[tuple[int, int, str]]:
         yield match.start(), match.end(), fold(match[0])
 
 
+class _Stems(dict[str, str]):
+    def __init__(self, stems: Callable[[list[str]], list[str]]) -> None:
+        self._stems = stems
+
+    def __missing__(self, word: str) -> str:
+        if len(self) > 100_000:
+            self.clear()
+        term = self[word] = self._stems([word])[0]
+        return term
+
+
 class Analyzer:
     """The stemmer and stop words of one language. Safe to share between threads."""
 
@@ -86,6 +97,7 @@ class Analyzer:
             if language not in STEMMED:
                 raise UsageError(f"Unknown language {language!r}. Use one of: {', '.join(STEMMED + UNSTEMMED)}.")
             self._stemmer = Stemmer.Stemmer(language, 0)
+        self.stem = _Stems(self.stems).__getitem__  # for running text, where the same words come again and again
         self.stop_words = frozenset(fold(word) for word in stop_words(language))
 
     def stems(self, folded: list[str]) -> list[str]:
