@@ -71,13 +71,14 @@ class Collection:
         model: str | None = None,
         statistics: str | None = None,
         preset: str | None = None,
+        max_topics: int | None = None,
         shards: int = 1,
     ) -> Self:
         """`wait` is the seconds to wait for another writer. The options from `language` on are fixed at creation."""
         place = Place(name, home, store, ca_cert, key_file, passphrase, shards)
         fixed = {"language": language, "model": model, "statistics": statistics, "preset": preset}
         try:
-            return cls(place, place.open(create, accept_rollback, **fixed), cache_mb, wait)
+            return cls(place, place.open(create, accept_rollback, max_topics, **fixed), cache_mb, wait)
         except BaseException:
             place.store.close()
             raise

@@ -27,17 +27,22 @@ def _model_name(model: str) -> str | None:
     return None if model == "none" else str(Path(model).resolve()) if os.path.isdir(model) else model
 
 
-def _new_settings(language: str | None, model: str | None, statistics: str | None, preset: str | None) -> Settings:
+def _new_settings(
+    max_topics: int | None, language: str | None, model: str | None, statistics: str | None, preset: str | None
+) -> Settings:
     if statistics not in (None, "sealed", "open") or preset not in (None, "paper"):
         raise UsageError("Statistics are sealed or open, and the only preset is paper.")
     if preset and statistics == "sealed":
         raise UsageError("The paper preset has open statistics; it cannot be combined with sealed ones.")
+    from cluspr_es.topics.forming import check_choices
+
+    check_choices(None, max_topics)
     language = Analyzer(language or "en").language
     name = _model_name(model or (DEFAULT_MODEL if language == "en" else "none"))  # the default knows only English
     digest = load_model(name).digest if name else None
     if preset:
-        return Settings(language, name, digest, "open", preset, "s-cluspr", None)
-    return Settings(language, name, digest, statistics or "sealed", None, "refined", DEFAULT_TOPICS)
+        return Settings(language, name, digest, "open", preset, "s-cluspr", max_topics)
+    return Settings(language, name, digest, statistics or "sealed", None, "refined", max_topics or DEFAULT_TOPICS)
 
 
 class Place:
@@ -68,14 +73,18 @@ class Place:
         store = [] if is_server(self.location) else [Path(self.location)]
         return [*self.home.folders, self.keyring.first, *store]
 
-    def open(self, create: bool = False, accept_rollback: bool = False, **fixed: Any) -> State:
+    def open(
+        self, create: bool = False, accept_rollback: bool = False, max_topics: int | None = None, **fixed: Any
+    ) -> State:
         """`fixed` holds the settings that only creation can choose; None leaves one to its default."""
         try:
             state = self.head.read(accept_rollback)
         except NotFoundError as error:
             if not create:
                 raise self._not_found(error) from None
-            state = self._create(_new_settings(**fixed))
+            state = self._create(_new_settings(max_topics, **fixed))
+        if max_topics not in (None, state.manifest.settings.max_topics):
+            raise UsageError("The collection exists. Change its number of topics with `cluspr cluster --max-topics`.")
         for option, value in fixed.items():
             current = getattr(state.manifest.settings, option)
             if value is not None and (_model_name(value) if option == "model" else value) != current:

@@ -43,6 +43,7 @@ def index(
     model: Annotated[str | None, Option(help="At creation: a hub name, a folder, or none.")] = None,
     statistics: Annotated[str | None, Option(help="At creation: sealed (the default) or open.")] = None,
     preset: Annotated[str | None, Option(help="At creation: paper, for the system as published.")] = None,
+    max_topics: Annotated[int | None, Option(help="At creation: at most this many topics (64).")] = None,
     shards: Annotated[int, Option(min=1, max=1024, help="At creation: shards of the central index.")] = 1,
 ) -> None:
     """Add and update documents. The first run creates the key and the collection."""
@@ -57,9 +58,10 @@ def index(
     listings = [] if streaming else list_sources(paths, source, exclude or (), target.place().own_paths)
     for listing in () if force and delete else listings:
         listing.require_files()
-    fixed = {"language": language, "model": model, "statistics": statistics, "preset": preset, "shards": shards}
+    fixed = {"language": language, "model": model, "statistics": statistics, "preset": preset}
+    sizes = {"max_topics": max_topics, "shards": shards}
     waiting = {"wait": _STREAM_WAIT} if streaming else {}
-    with _opened(target, not no_create, dry_run, fixed | waiting) as docs:
+    with _opened(target, not no_create, dry_run, fixed | sizes | waiting) as docs:
         if vectors and not dry_run:
             docs.store_vectors()
         if streaming:

@@ -14,7 +14,6 @@ from cluspr_es.collection import Collection
 from cluspr_es.documents import Document
 from cluspr_es.errors import UsageError
 from cluspr_es.evaluation.topic_metrics import count_terms, npmi
-from cluspr_es.place import DEFAULT_TOPICS
 from cluspr_es.text.analysis import Analyzer
 from cluspr_es.text.vocabulary import Vocabulary
 
@@ -68,8 +67,6 @@ class _Trial:
         with self._collection() as collection:
             for start, end in pairwise([0, *commits]):
                 clusterings += collection.add(self._documents[start:end]).reclustered
-                if not start and self._max_topics != DEFAULT_TOPICS:
-                    collection.cluster(max_topics=self._max_topics)  # an empty collection takes no settings
                 if end in checks:
                     abstracts = [[self._vocabulary.forms[w] for w in topic.abstract] for topic in collection.topics()]
                     found.append((npmi(self._counts[:end].T.tocsr(), abstracts), clusterings))
@@ -78,7 +75,7 @@ class _Trial:
     @contextmanager
     def _collection(self) -> Iterator[Collection]:
         """The store is named, so that one set in the environment is never written to."""
-        options: dict[str, Any] = {"language": self._language, "model": self._model}
+        options: dict[str, Any] = {"language": self._language, "model": self._model, "max_topics": self._max_topics}
         log = logging.getLogger("cluspr_es")
         with tempfile.TemporaryDirectory() as home:
             log.addFilter(quiet := lambda record: home not in record.getMessage())  # no advice to back up a scratch key
