@@ -63,11 +63,11 @@ class Head:
             raise RollbackError(f"The collection {where} was replaced by another. {_ACCEPT}")
         keys = self._unlock(header)
         manifest = Manifest.decode(keys.open_manifest(found[0]))
-        if manifest.name not in ("", self.name):
+        if manifest.name != self.name:
             raise IntegrityError(f"The collection {where} has the manifest of {manifest.name!r}. Restore its own.")
         if known and not manifest.includes(known.sequence, known.swap):
             raise RollbackError(f"The collection {where} was rolled back: this machine has seen a later one. {_ACCEPT}")
-        if known and known.pledge not in ("", *map(_pledge, (keys.legacy, *manifest.former_keys))):
+        if known and known.pledge not in map(_pledge, (keys.legacy, *manifest.former_keys)):
             raise RollbackError(f"The collection {where} is under a key that did not succeed {known.key}. {_ACCEPT}")
         return State(manifest, found[1], keys)
 
