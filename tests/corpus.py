@@ -5,7 +5,7 @@ import random
 from cluspr_es import Document
 
 SUBJECTS = {
-    "garden": "soil compost seedling tomato prune hedge greenhouse weed harvest orchard blossom mulch spade lawn".split(),
+    "garden": "soil compost seedling tomato prune hedge greenhouse weed harvest orchard blossom mulch spade lawn".split(),  # noqa: E501
     "sailing": "harbour anchor mast keel tide regatta rudder spinnaker crew buoy mooring gale hull compass".split(),
     "finance": "invoice ledger audit budget payroll dividend creditor loan interest equity refund tariff lease".split(),
     "music": "violin chord melody tempo choir sonata rehearsal conductor piano octave rhythm concert flute".split(),

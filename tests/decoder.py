@@ -50,12 +50,12 @@ def numbers(planes, width):
 
 def postings(data, packed):
     if not packed:
-        return [(value >> 8, value & 255) for (value,) in struct.iter_unpack("<I", data)]
+        return [(value >> 8, (value & 255) // 2) for (value,) in struct.iter_unpack("<I", data)]
     gap_width, count_width = divmod(data[3], 16)
     planes = zstandard.decompress(data[4:])
     cut = len(planes) // (gap_width + count_width) * gap_width
     parts = accumulate(numbers(planes[:cut], gap_width)[1:], initial=int.from_bytes(data[:3], "little"))
-    return list(zip(parts, numbers(planes[cut:], count_width), strict=True))
+    return list(zip(parts, [value // 2 for value in numbers(planes[cut:], count_width)], strict=True))
 
 
 class Decoder:

@@ -27,7 +27,7 @@ def free_port():
 
 
 def installation():
-    """Where OpenSearch is, installed now if need be; None without micromamba. Root's copy must be readable by others."""
+    """Where OpenSearch is, installed now if need be; None without micromamba. Others must be able to read root's."""
     default = Path("/opt" if os.geteuid() == 0 else Path.home() / ".cache") / f"cluspr-opensearch-{VERSION}"
     prefix = Path(os.environ.get("CLUSPR_TEST_OPENSEARCH", default))
     if not (prefix / "libexec/opensearch/plugins").is_dir():

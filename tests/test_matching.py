@@ -43,6 +43,7 @@ def leaf(rng):
             (f"{start}*", lambda d: any(w.startswith(start) for run in runs(d) for w in run)),
             (f"tag:{word}", lambda d: word in d.fields.get("tag", [])),
             (f"title:{word}", lambda d: STEM(word) in map(STEM, d.title.split())),
+            (f"text:{word}", lambda d: STEM(word) in map(STEM, d.text.split())),
             (f"n:{low}", lambda d: d.fields["n"] == low),
             (f"n:[{low} TO {high}]", lambda d: low <= d.fields["n"] <= high),
             (f"day:[* TO 2024-03-0{low}]", lambda d: int(d.fields["day"][8:10]) <= low),

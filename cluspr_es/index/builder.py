@@ -64,7 +64,7 @@ class Draft:
     info: SegmentInfo
     terms: list[str]
     tokens: np.ndarray
-    matrix: csc_array  # parts × terms
+    matrix: csc_array  # parts × terms: twice the count, plus one if the title or a field has the term
 
 
 class Builder:
@@ -84,6 +84,7 @@ class Builder:
         self._origin_of = array("I")
         self._columns: dict[str, list[np.ndarray]] = defaultdict(list)
         self._uncounted: list[str] = []
+        self._headings: list[str] = []  # beside each of those, its title and fields
         self._waiting = 0
         self._terms, self._counts = bytearray(), bytearray()
         self._row_sizes: list[np.ndarray] = []
@@ -101,7 +102,7 @@ class Builder:
         stored: list[bytes] = []
         numbers: list[int] = []
         columns: dict[str, list[tuple[int, int, float]]] = defaultdict(list)
-        worded: dict[int, str] = {}
+        headings: dict[int, str] = {}
         for document, record in zip(entries.documents, entries.records, strict=True):
             at = len(texts)
             numbers.append(self.parts + at)
@@ -113,18 +114,17 @@ class Builder:
                     texts.append(text)
                     stored.append(part)
             if document.title:
-                texts[at] = f"{document.title}\n{texts[at]}"
+                headings[at] = document.title
             if document.fields:
                 values = list(flatten(records.decode_part(stored[at]).fields))
                 for name, value in values:
                     columns[name].append((numbers[-1], *classify(value)))
-                worded[at] = "\n".join([value for _, value in values if is_worded(value)])
-        self._add_vectors(texts, vectors)
-        for at, words in worded.items():
-            texts[at] += f"\n{words}"
+                headings[at] = "\n".join([document.title, *(value for _, value in values if is_worded(value))])
+        if self._model:
+            self._add_vectors(self._model.passage_vectors(_titled(stored)) if vectors is None else vectors)
         self._note(entries, numbers, columns)
         self._text.add(stored)
-        self._add_texts(texts)
+        self._add_texts(texts, headings)
         return self._rows[-1]["number"]
 
     def _note(self, entries: Entries, numbers: list[int], columns: dict[str, list[tuple[int, int, float]]]) -> None:
@@ -136,27 +136,38 @@ class Builder:
             self._columns[name].append(np.array(values, COLUMN))
             self._values += len(values)
 
-    def _add_vectors(self, texts: list[str], vectors: Sequence[np.ndarray] | None) -> None:
-        if self._model:
-            for rows in self._model.passage_vectors(texts) if vectors is None else vectors:
-                scale = 127 / np.abs(rows).max(axis=1, keepdims=True).clip(1e-9)
-                self._vectors.write(np.rint(rows * scale).astype(np.int8).tobytes())
-                self._passages.append(len(rows))
+    def _add_vectors(self, vectors: Sequence[np.ndarray]) -> None:
+        for rows in vectors:
+            scale = 127 / np.abs(rows).max(axis=1, keepdims=True).clip(1e-9)
+            self._vectors.write(np.rint(rows * scale).astype(np.int8).tobytes())
+            self._passages.append(len(rows))
 
-    def _add_texts(self, texts: list[str]) -> None:
+    def _add_texts(self, texts: list[str], headings: dict[int, str]) -> None:
         self.parts += len(texts)
-        for text in texts:
+        for at, text in enumerate(texts):
+            heading = headings.get(at, "")
             self._uncounted.append(text)
-            self._waiting += len(text)
+            self._headings.append(heading)
+            self._waiting += len(text) + len(heading)
             if self._waiting >= _COUNT_AT_ONCE:
                 self._count()
 
     def _count(self) -> None:
         matrix = self._vocabulary.count(self._uncounted)
-        self._uncounted, self._waiting = [], 0
-        self._terms += matrix.indices.astype(np.int32, copy=False).tobytes()
-        self._counts += matrix.data.clip(max=0xFFFF).astype(np.uint16).tobytes()
+        matrix.data <<= 1
+        if any(self._headings):
+            headed = self._vocabulary.count(self._headings)
+            headed.data = headed.data << 1 | 1
+            matrix.resize(headed.shape)
+            matrix = matrix + headed
+        self._uncounted, self._headings, self._waiting = [], [], 0
+        values = (
+            matrix.data if matrix.data.max(initial=0) <= 0xFFFF else np.minimum(matrix.data, 0xFFFE | matrix.data & 1)
+        )
+        self._terms += matrix.indices.astype(np.int32, copy=False).data
+        self._counts += values.astype(np.uint16).data
         self._row_sizes.append(np.diff(matrix.indptr))
+        matrix.data = values >> 1
         self._lengths.append(matrix.sum(axis=1))
 
     def finish(self) -> Draft:
@@ -197,3 +208,7 @@ class Builder:
         for name, pieces in self._columns.items():
             tables.array(f"field/{name}", np.concatenate(pieces))
         return tables
+
+
+def _titled(stored: list[bytes]) -> list[str]:
+    return [f"{part.title}\n{part.text}" if part.title else part.text for part in map(records.decode_part, stored)]

@@ -63,7 +63,7 @@ def _join(planes: np.ndarray) -> np.ndarray:
 
 
 def unpack(data: bytes, packed: bool) -> tuple[np.ndarray, np.ndarray]:
-    """A list's part numbers, rising, and the token's frequency in each."""
+    """A list's part numbers, rising, and in each twice the token's count, plus one if the title or a field has it."""
     if not packed:
         rows = np.frombuffer(data, "<i4")
         return rows >> 8, rows & 255

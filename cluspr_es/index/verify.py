@@ -96,6 +96,7 @@ class Inspection:
             return "the lexicon is out of order or names an unknown topic"
         matrix = lists.decode(info.parts)
         matrix.check_format()  # the product below does not check its bounds
+        matrix.data >>= 1
         by_part = matrix @ np.ones(len(rows), np.uint32)
         lengths = np.add.reduceat(by_part.astype(np.int64), segment.heads)
         if snapshot.settings.preset != "paper" and not np.array_equal(lengths, segment.lengths[segment.heads]):

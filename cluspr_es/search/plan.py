@@ -11,7 +11,7 @@ from cluspr_es.index.fields import Kind, classify, is_worded
 from cluspr_es.index.snapshot import Snapshot
 from cluspr_es.search import filters
 from cluspr_es.search.matching import Match, combine, occurs
-from cluspr_es.search.postings import NONE, Postings, blend, intersection, union
+from cluspr_es.search.postings import NONE, Postings, blend, contains, intersection, union
 from cluspr_es.search.query import (
     MAX_DEPTH,
     MAX_EXPANSION,
@@ -48,7 +48,7 @@ class Plan:
         self._analyzer = snapshot.analyzer
         self._strict = strict
         self._keywords_only = snapshot.settings.preset == "paper"
-        self._size = 0
+        self._words_seen = self._clauses_seen = 0
         self._has_content = self._any_content(query, 0)
         query = self._loosened(query) if isinstance(query, Bool) else query
         self._root = query if isinstance(query, Bool) else Bool(should=(query,), minimum=1)
@@ -110,7 +110,7 @@ class Plan:
         return combine(self._snapshot, must, should + wider, query.minimum, must_not)
 
     def _compile(self, query: Query, scored: bool, negated: bool) -> Binder:
-        self._count(1)
+        self._count(clauses=1)
         if isinstance(query, Bool):
             group = self._loosened(query)
             clauses = self._compile_clauses(group, scored, negated)
@@ -134,9 +134,10 @@ class Plan:
             return self._side_by_side(query.text, found, name, query.stemmed, scored)
         return self._expanded(query, found, name, scored)
 
-    def _count(self, more: int) -> None:
-        self._size += more
-        if self._size > 2 * MAX_TERMS:
+    def _count(self, found: int = 0, clauses: int = 0) -> None:
+        self._words_seen += found
+        self._clauses_seen += clauses
+        if self._words_seen > MAX_TERMS or self._clauses_seen > 3 * MAX_TERMS:
             raise QueryError(f"The query has more than {MAX_TERMS:,} words.")
 
     def _use(self, found: list[str], scored: bool) -> list[str]:
@@ -154,27 +155,33 @@ class Plan:
             found = [word for word in found if word not in stop or word in shouted]  # IT and WHO are not stop words
         terms = set(self._use(found, scored))
 
-        def bind(fetched: Fetched) -> Match:
-            docs = union(self._snapshot, [fetched[term].docs for term in terms])
-            if name is None:
-                return Match.exactly(docs)
-            parts = [union(self._snapshot, [fetched[term].parts for term in terms])]
-            return self._checked(lambda seen: not terms.isdisjoint(map(self._analyzer.stem, seen)), name, [docs], parts)
+        return lambda fetched: self._any_term([fetched[term] for term in terms], name)
 
-        return bind
+    def _any_term(self, lists: list[Postings], name: str | None) -> Match:
+        snapshot, terms = self._snapshot, {postings.term for postings in lists}
+        docs = union(snapshot, [postings.within(name) for postings in lists])
+        if name is None:
+            return Match.exactly(docs)
+        parts = [union(snapshot, [postings.parts for postings in lists])]
+        match = self._checked(lambda seen: not terms.isdisjoint(map(self._analyzer.stem, seen)), name, [docs], parts)
+        if name == "text" and not self._keywords_only:  # a term that the title and fields lack can only be in the text
+            if not any(len(postings.headed) for postings in lists):
+                return Match.exactly(docs)
+            match.sure = union(snapshot, [each.docs[~contains(each.headed, each.docs)] for each in lists])
+        return match
 
     def _side_by_side(self, text: str, found: list[str], name: str | None, stemmed: bool, scored: bool) -> Binder:
         terms = self._use(found, scored)
         if scored:
             self._use(pairs(text), scored)
-        if len(found) == 1 and stemmed and name is None:
-            return lambda fetched: Match.exactly(fetched[terms[0]].docs)
+        if len(found) == 1 and stemmed:
+            return lambda fetched: self._any_term([fetched[terms[0]]], name)
         needle = f" {' '.join(terms if stemmed else found)} "
 
         def test(seen: list[str]) -> bool:
             return needle in f" {' '.join(map(self._analyzer.stem, seen) if stemmed else seen)} "
 
-        return lambda fetched: self._checked(test, name, *_lists([fetched[term] for term in terms]))
+        return lambda fetched: self._checked(test, name, *_lists([fetched[term] for term in terms], name))
 
     def _expanded(self, query: Prefix | Fuzzy, found: list[str], name: str | None, scored: bool) -> Binder:
         *before, last = found
@@ -196,7 +203,7 @@ class Plan:
 
         def bind(fetched: Fetched) -> Match:
             either = blend(self._snapshot, label, [fetched[term] for term in set(terms)])
-            return self._checked(test, name, *_lists([*(fetched[term] for term in leading), either]))
+            return self._checked(test, name, *_lists([*(fetched[term] for term in leading), either], name))
 
         return bind
 
@@ -228,7 +235,7 @@ class Plan:
                 and (filters.column(snapshot, name)["kind"] == Kind.DATE).any()
             ):
                 return filters.by_values(snapshot, name, self._narrow(name, []), test)  # timestamps have no words
-            sets = [intersection([fetched[term].docs for term in terms]) for terms in groups if terms]
+            sets = [intersection([fetched[term].within(name) for term in terms]) for terms in groups if terms]
             docs = [union(snapshot, sets)] if len(sets) == len(groups) else []
             return filters.by_values(snapshot, name, self._narrow(name, docs), test)
 
@@ -244,7 +251,7 @@ class Plan:
         terms, needle = self._use(found, False), f" {' '.join(found)} "
 
         def bind(fetched: Fetched) -> Match:
-            maybe = self._narrow(name, [fetched[term].docs for term in terms])
+            maybe = self._narrow(name, [fetched[term].within(name) for term in terms])
             if filters.ADDRESS.fullmatch(value):
                 address = value.casefold()
                 return filters.by_values(
@@ -265,5 +272,5 @@ class Plan:
         return bind
 
 
-def _lists(postings: list[Postings]) -> tuple[list[np.ndarray], list[np.ndarray]]:
-    return [each.docs for each in postings], [each.parts for each in postings]
+def _lists(postings: list[Postings], name: str | None) -> tuple[list[np.ndarray], list[np.ndarray]]:
+    return [each.within(name) for each in postings], [each.parts for each in postings]

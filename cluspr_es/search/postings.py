@@ -22,13 +22,19 @@ class Postings(NamedTuple):
     scores: np.ndarray  # float32
     idf: float
     parts: np.ndarray  # of long documents, those that have the term
+    headed: np.ndarray  # the documents whose title or fields have the term
     topics: frozenset[int]
     blocks: np.ndarray | None  # those that have the term; None where `peaks` covers them all
     peaks: np.ndarray  # the best score in each
 
     @property
     def size(self) -> int:
-        return 8 * len(self.docs) + self.parts.nbytes + self.peaks.nbytes * (1 if self.blocks is None else 2) + 800
+        arrays = self.docs, self.scores, self.parts, self.headed, self.blocks, self.peaks
+        return sum([array.nbytes for array in arrays if array is not None]) + 800
+
+    def within(self, field: str | None) -> np.ndarray:
+        """The documents that may have the term in this field."""
+        return self.docs if field in (None, "text") else self.headed
 
 
 def _peaks(snapshot: Snapshot, docs: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray | None, np.ndarray]:
@@ -74,8 +80,11 @@ def _load(snapshot: Snapshot, terms: list[str]) -> list[Postings]:
 
 
 def _live(segment: Segment, base: int, docs: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, ...]:
-    """From a stored list of parts: documents, frequencies, lengths, and the parts that are of long documents."""
-    parts = NONE
+    """From a stored list of parts: documents, counts, lengths, and `parts` and `headed` as in `Postings`."""
+    parts = headed = NONE
+    if np.bitwise_or.reduce(counts) & 1:
+        headed = docs.compress(counts & 1)
+    counts >>= 1
     if segment.has_long_documents:
         long = segment.long_parts
         at = locate(docs, long)[1] if len(long) < len(docs) else locate(long, docs)[0]
@@ -84,8 +93,8 @@ def _live(segment: Segment, base: int, docs: np.ndarray, counts: np.ndarray) -> 
             docs, counts = _by_document(segment, docs, counts, at)
     if segment.info.deleted:
         keep = segment.alive.take(docs)
-        docs, counts = docs[keep], counts[keep]
-    return docs + base if base else docs, counts, segment.lengths.take(docs), parts
+        docs, counts, headed = docs[keep], counts[keep], headed[segment.alive.take(headed)]
+    return docs + base if base else docs, counts, segment.lengths.take(docs), parts, headed + base
 
 
 def _by_document(segment: Segment, docs: np.ndarray, counts: np.ndarray, at: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -104,8 +113,10 @@ def _by_document(segment: Segment, docs: np.ndarray, counts: np.ndarray, at: np.
 def _scored(
     snapshot: Snapshot, mean: float, term: str, pieces: list[tuple[np.ndarray, ...]], topics: set[int]
 ) -> Postings:
-    columns = list(zip(*pieces, strict=True)) or [(NONE,)] * 4
-    docs, counts, lengths, parts = (np.concatenate(column) if len(column) > 1 else column[0] for column in columns)
+    columns = list(zip(*pieces, strict=True)) or [(NONE,)] * 5
+    docs, counts, lengths, parts, headed = (
+        np.concatenate(column) if len(column) > 1 else column[0] for column in columns
+    )
     weight = idf(snapshot.documents, len(docs))
     frequency, scores = counts.astype(np.float32), lengths.astype(np.float32)
     scores *= np.float32(K1 * B / mean)
@@ -113,7 +124,7 @@ def _scored(
     scores += frequency
     np.divide(frequency, scores, out=scores)
     scores *= np.float32(weight)
-    return Postings(term, docs, scores, weight, parts, frozenset(topics), *_peaks(snapshot, docs, scores))
+    return Postings(term, docs, scores, weight, parts, headed, frozenset(topics), *_peaks(snapshot, docs, scores))
 
 
 def blend(snapshot: Snapshot, name: str, lists: Sequence[Postings]) -> Postings:
@@ -125,15 +136,17 @@ def blend(snapshot: Snapshot, name: str, lists: Sequence[Postings]) -> Postings:
     docs = np.flatnonzero(best).astype(np.int32)
     weight = idf(snapshot.documents, len(docs))
     scores = best[docs] * np.float32(weight)
-    parts = np.unique(np.concatenate([NONE, *(postings.parts for postings in lists)]))
+    parts = union(snapshot, [postings.parts for postings in lists])
+    headed = union(snapshot, [postings.headed for postings in lists])
     topics = frozenset().union(*(postings.topics for postings in lists))
-    return Postings(name, docs, scores, weight, parts, topics, *_peaks(snapshot, docs, scores))
+    return Postings(name, docs, scores, weight, parts, headed, topics, *_peaks(snapshot, docs, scores))
 
 
 def union(snapshot: Snapshot, sets: Sequence[np.ndarray], minimum: int = 1) -> np.ndarray:
     """The numbers in at least `minimum` of these sorted sets."""
-    if len(sets) == minimum == 1:
-        return sets[0]
+    sets = [numbers for numbers in sets if len(numbers)]
+    if len(sets) <= minimum == 1:
+        return sets[0] if sets else NONE
     counts = np.zeros(snapshot.size, bool if minimum == 1 else np.int32)
     for numbers in sets:
         counts[numbers] = True if minimum == 1 else counts[numbers] + 1

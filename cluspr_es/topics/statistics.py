@@ -57,7 +57,7 @@ def choose_keywords(view: Snapshot, draft: Draft, uploader: Uploader) -> Draft:
         return Draft(info, draft.terms, tokens, draft.matrix)
     kept, renumbered = np.unique(np.concatenate(columns), return_inverse=True)
     places = rows["number"].copy(), renumbered.astype(np.int32)
-    matrix = csc_array((rows["count"].copy(), places), shape=(info.parts, len(kept)))
+    matrix = csc_array((rows["count"].clip(max=0x7FFF) << 1, places), shape=(info.parts, len(kept)))
     return Draft(info, [draft.terms[column] for column in kept.tolist()], tokens[kept], matrix)
 
 
