@@ -15,6 +15,7 @@ from cluspr_es.blas import one_core
 from cluspr_es.crypto.keys import FORMAT
 from cluspr_es.documents import Document, Hit, Results, Skipped
 from cluspr_es.errors import IntegrityError, NotFoundError, UsageError
+from cluspr_es.index.files import CACHE_MB
 from cluspr_es.index.head import State
 from cluspr_es.index.manifest import ABSTRACT
 from cluspr_es.index.notes import read_sources
@@ -31,8 +32,6 @@ if TYPE_CHECKING:
     from cluspr_es.writing.session import Session
 
 T = TypeVar("T")
-
-CACHE_MB = 256
 
 
 def _tree(query: str | Query) -> Query:
@@ -90,8 +89,8 @@ class Collection:
         self.close()
 
     def close(self) -> None:
-        self._place.store.close()
         self._reader.snapshot.files.clear()
+        self._place.store.close()
 
     def search(
         self,

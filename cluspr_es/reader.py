@@ -40,9 +40,11 @@ class Reader:
                 or state.keys.header.collection != old.keys.header.collection
             ):
                 if state.keys is not old.keys:
+                    snapshot.files.resident.keep_only(())
                     snapshot = Snapshot(Files(self._head.store, state.keys, self._cache_mb), state.manifest)
                 elif state.manifest.generation != old.manifest.generation:
                     snapshot.files.lists.clear()
+                    snapshot.files.resident.keep_only(state.manifest.live_files())
                     snapshot = Snapshot(snapshot.files, state.manifest, loaded or snapshot)
                 self._current = state, snapshot
             return snapshot
@@ -55,7 +57,7 @@ class Reader:
         for attempt in range(_ATTEMPTS):
             state, snapshot = self._current
             meter = snapshot.files.meter
-            meter.asking, meter.pages = not attempt, 0
+            meter.asking, meter.searching, meter.pages = not attempt, True, 0
             try:
                 result = action(snapshot)
                 asked = not meter.asking
@@ -64,7 +66,7 @@ class Reader:
                     raise
                 continue
             finally:
-                meter.asking = False
+                meter.asking = meter.searching = False
             if attempt or state.version == (meter.version if asked else self._head.store.get([], True)[1]):
                 break
             if not self._moved_from(snapshot):

@@ -62,7 +62,7 @@ class BundleReader:
     @property
     def directory(self) -> Directory:
         if self._directory is None:
-            [data] = self._files.read([self.directory_span], passing=True)
+            [data] = self._files.read([self.directory_span])
             self._directory = msgspec.json.decode(decompress(data), type=Directory)
         return self._directory
 
@@ -70,7 +70,7 @@ class BundleReader:
         return [(self._file, *self.directory.blobs[name]) for name in names]
 
     def blobs(self, names: Sequence[str]) -> list[bytes]:
-        return [decompress(data) for data in self._files.read(self.spans(names), passing=True)]
+        return [decompress(data) for data in self._files.read(self.spans(names))]
 
     def array(self, name: str, dtype: DTypeLike) -> np.ndarray:
         return from_planes(self.blobs([name])[0], dtype)

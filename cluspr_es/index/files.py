@@ -10,37 +10,37 @@ from cluspr_es.crypto.keys import PAYLOAD, Keys
 from cluspr_es.errors import IntegrityError
 from cluspr_es.index.cache import Cache
 from cluspr_es.index.manifest import File
+from cluspr_es.index.resident import Resident
 from cluspr_es.store.base import Address, PageStore, Version
 
 Span = tuple[File, int, int]  # file, offset, size
 
-_TRIP = 64  # pages that cost about as much as one more request
-_SMALL = 8  # a file is read whole only if it takes under this fraction of the cache
+CACHE_MB = 320
 
 
 class Meter(threading.local):
     """What the current thread has read, and whether its next request should also ask for the manifest's version."""
 
     pages = 0
+    searching = False
     asking = False
     version: Version | None = None
 
 
 class Files:
-    def __init__(self, store: PageStore, keys: Keys, cache_mb: int = 256) -> None:
+    def __init__(self, store: PageStore, keys: Keys, cache_mb: int = CACHE_MB) -> None:
         self.store = store
         self.keys = keys
         self.cipher = lru_cache(4096)(keys.file)
         self.meter = Meter()
-        megabytes = cache_mb << 20
-        self.pages: Cache[bytes] = Cache(megabytes * 5 // 16)
-        self.passing: Cache[bytes] = Cache(megabytes // 16)  # text, which would otherwise push everything else out
-        self.tables: Cache[Any] = Cache(megabytes * 4 // 16)
-        self.lists: Cache[Any] = Cache(megabytes * 6 // 16)
-        self._misses: Cache[int] = Cache(4 << 20)
+        share = (cache_mb << 20) // 40
+        self.resident = Resident(self.fetch, 23 * share)
+        self.lists: Cache[Any] = Cache(11 * share)
+        self.tables: Cache[Any] = Cache(4 * share)
+        self._pages: Cache[bytes] = Cache(2 * share)
 
     def clear(self) -> None:
-        for cache in (self.pages, self.passing, self.tables, self.lists, self._misses):
+        for cache in (self.resident, self.lists, self.tables, self._pages):
             cache.clear()
 
     def addresses(self, files: Iterable[File]) -> Iterator[Address]:
@@ -49,38 +49,28 @@ class Files:
             yield from ((file.index, cipher.page_id(number)) for number in range(file.stored_pages))
 
     def whole(self, file: File) -> bytes:
-        return self.read([(file, 0, file.size)], passing=True)[0]
+        return self.read([(file, 0, file.size)])[0]
 
-    def read(self, spans: Sequence[Span], *, passing: bool = False) -> list[bytes]:
-        """`passing` is for what is read once, or is kept elsewhere in another form."""
-        cache = self.passing if passing else self.pages
-        pages: dict[tuple[bytes, int], bytes | None] = {}
+    def read(self, spans: Sequence[Span], *, recurring: bool = False) -> list[bytes]:
+        """`recurring` is for files that searches go back to, and that are not cached in another form."""
+        resident, pages = self.resident.files, dict[tuple[bytes, int], bytes | None]()
+        held = [resident.get(file.id) for file, _, _ in spans]
         wanted: list[tuple[File, int]] = []
-        for file, offset, size in spans:
-            for number in range(offset // PAYLOAD, (offset + size - 1) // PAYLOAD + 1):
+        for (file, offset, size), data in zip(spans, held, strict=True):
+            for number in range(offset // PAYLOAD, (offset + size - 1) // PAYLOAD + 1) if data is None else ():
                 if (key := (file.id, number)) not in pages:
-                    pages[key] = page = cache.get(key)
+                    pages[key] = page = self._pages.get(key)
                     if page is None:
                         wanted.append((file, number))
         if wanted:
-            asked = wanted + ([] if passing else self._ahead(wanted, pages))
-            for at, ((file, number), page) in enumerate(zip(asked, self.fetch(asked), strict=True)):
-                if page is None and at < len(wanted):
-                    page = self._mirror(file, number)
-                if page is not None:
-                    pages[file.id, number] = cache.put((file.id, number), page, PAYLOAD)
-        return [_cut(pages, *span) for span in spans]
-
-    def _ahead(self, wanted: list[tuple[File, int]], have: dict[tuple[bytes, int], Any]) -> list[tuple[File, int]]:
-        """The rest of a file whose misses have cost as much as reading all of it: a busy topic stays on the edge."""
-        extra: list[tuple[File, int]] = []
-        for file in {file for file, _ in wanted}:
-            misses = self._misses.put(file.id, (self._misses.get(file.id) or 0) + 1, 0)
-            if (misses - 1) * _TRIP >= file.pages and file.size * _SMALL <= self.pages.budget and misses < 1000:
-                self._misses.put(file.id, 1000, 0)  # once only: if it falls out again, the cache is too small for it
-                keys = ((file.id, number) for number in range(file.pages))
-                extra += [(file, key[1]) for key in keys if key not in have and self.pages.get(key) is None]
-        return extra
+            for (file, number), page in zip(wanted, self.fetch(wanted), strict=True):
+                pages[file.id, number] = self._pages.put((file.id, number), page or self._mirror(file, number), PAYLOAD)
+            if recurring and self.meter.searching:
+                self.resident.missed({file for file, _ in wanted})
+        return [
+            _cut(pages, file, offset, size) if data is None else data[offset : offset + size].tobytes()
+            for (file, offset, size), data in zip(spans, held, strict=True)
+        ]
 
     def _mirror(self, file: File, number: int) -> bytes:
         page = self.fetch([(file, file.pages + number)])[0] if file.mirrored else None

@@ -156,7 +156,7 @@ class Segment:
         rows, files = self.lexicon.rows(), self.info.inverted.postings
         starts = np.cumsum([0, *(file.size for file in files)])
         offsets = rows["offset"] + (np.int64(0) if self.info.inverted.central else starts[rows["topic"]])
-        data = b"".join(self.files.read([(file, 0, file.size) for file in files], passing=True))
+        data = b"".join(self.files.read([(file, 0, file.size) for file in files]))
         return rows, Lists(data, offsets, rows["size"].astype(np.int64), rows["packed"], rows["df"])
 
     def words(self, prefix: str) -> list[str]:

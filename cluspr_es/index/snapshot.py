@@ -44,15 +44,15 @@ class Snapshot:
         self.topics = manifest.clustering.topics
         self.has_long_documents = any(segment.has_long_documents for segment in self.segments)
 
-    @property
+    @lazy
     def model(self) -> Model | None:
         return load_model(self.settings.model, self.settings.model_digest) if self.settings.model else None
 
     @lazy
     def mean_length(self) -> float:
         if cold := [segment for segment in self.segments if "lengths" not in segment.__dict__]:
-            self.files.read([span for segment in cold for span in segment.directory_spans()], passing=True)
-            self.files.read([span for segment in cold for span in segment.search_spans()], passing=True)
+            self.files.read([span for segment in cold for span in segment.directory_spans()])
+            self.files.read([span for segment in cold for span in segment.search_spans()])
         return sum(segment.live_length for segment in self.segments) / max(self.documents, 1) or 1.0
 
     def __iter__(self) -> Iterator[tuple[int, Segment]]:
@@ -124,7 +124,7 @@ class Snapshot:
             for span, place in zip(segment.text.spans(blocks), places, strict=True):
                 spans.setdefault(span, (segment, []))[1].append(place)
         found: dict[int, Part] = {}
-        stored = self.files.read(list(spans), passing=True)
+        stored = self.files.read(list(spans), recurring=True)
         for data, (segment, wanted) in zip(stored, spans.values(), strict=True):
             block = segment.text.open(data)
             for position, row in wanted:
@@ -159,7 +159,7 @@ class Snapshot:
                 for position, start, end in zip(at.tolist(), starts.tolist(), ends.tolist(), strict=True):
                     spans[position], widths[position] = (file, start, end - start), width
         found: list[np.ndarray | None] = [None] * len(parts)
-        for position, data in zip(spans, self.files.read(list(spans.values())), strict=True):
+        for position, data in zip(spans, self.files.read(list(spans.values()), recurring=True), strict=True):
             rows = np.frombuffer(data, np.int8).reshape(-1, widths[position]).astype(np.float32)
             found[position] = rows / np.linalg.norm(rows, axis=1, keepdims=True).clip(1e-9)
         return found

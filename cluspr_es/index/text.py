@@ -16,7 +16,7 @@ from cluspr_es.index.files import Span
 from cluspr_es.index.manifest import File
 from cluspr_es.index.upload import FileWriter, Uploader
 
-BLOCK = 6144
+BLOCK = 4096
 BLOCKS = np.dtype([("parts", "<u4"), ("size", "<u4")])
 LAYOUT = ("dictionary", "blocks")
 

@@ -13,6 +13,7 @@ from cluspr_es.index.snapshot import Snapshot
 
 K1, B = 1.2, 0.75
 BLOCK_BITS = 4  # sixteen neighbouring documents make a block
+_STEPS = 254
 NONE = np.empty(0, np.int32)
 
 
@@ -25,7 +26,13 @@ class Postings(NamedTuple):
     headed: np.ndarray  # the documents whose title or fields have the term
     topics: frozenset[int]
     blocks: np.ndarray | None  # those that have the term; None where `peaks` covers them all
-    peaks: np.ndarray  # the best score in each
+    peaks: np.ndarray  # the best score in each; over all blocks, rounded up to a byte's steps of `idf`
+
+    def raise_bounds(self, bounds: np.ndarray, weight: float) -> None:
+        if self.blocks is None:
+            bounds += self.peaks * np.float32(weight * self.idf / _STEPS)
+        else:
+            np.add.at(bounds, self.blocks, self.peaks * np.float32(weight))
 
     @property
     def size(self) -> int:
@@ -37,12 +44,14 @@ class Postings(NamedTuple):
         return self.docs if field in (None, "text") else self.headed
 
 
-def _peaks(snapshot: Snapshot, docs: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray | None, np.ndarray]:
+def _peaks(
+    snapshot: Snapshot, docs: np.ndarray, scores: np.ndarray, weight: float
+) -> tuple[np.ndarray | None, np.ndarray]:
     blocks, count = docs >> BLOCK_BITS, (snapshot.size >> BLOCK_BITS) + 1
-    if len(docs) * 2 > count:
+    if len(docs) * 5 > count:
         peaks = np.zeros(count, np.float32)
         np.maximum.at(peaks, blocks, scores)
-        return None, peaks
+        return None, np.ceil(peaks * np.float32(_STEPS / weight)).astype(np.uint8)
     first = np.ones(len(docs), bool)
     np.not_equal(blocks[1:], blocks[:-1], out=first[1:])
     starts = first.nonzero()[0]
@@ -73,7 +82,9 @@ def _load(snapshot: Snapshot, terms: list[str]) -> list[Postings]:
             places.append((at, base, segment, topic, packed))
     pieces: list[list[tuple[np.ndarray, ...]]] = [[] for _ in terms]
     topics: list[set[int]] = [set() for _ in terms]
-    for (at, base, segment, topic, packed), data in zip(places, snapshot.files.read(spans), strict=True):
+    for (at, base, segment, topic, packed), data in zip(
+        places, snapshot.files.read(spans, recurring=True), strict=True
+    ):
         pieces[at].append(_live(segment, base, *unpack(data, packed)))
         topics[at].add(topic)
     return [_scored(snapshot, mean, *each) for each in zip(terms, pieces, topics, strict=True)]
@@ -124,7 +135,9 @@ def _scored(
     scores += frequency
     np.divide(frequency, scores, out=scores)
     scores *= np.float32(weight)
-    return Postings(term, docs, scores, weight, parts, headed, frozenset(topics), *_peaks(snapshot, docs, scores))
+    return Postings(
+        term, docs, scores, weight, parts, headed, frozenset(topics), *_peaks(snapshot, docs, scores, weight)
+    )
 
 
 def blend(snapshot: Snapshot, name: str, lists: Sequence[Postings]) -> Postings:
@@ -139,7 +152,7 @@ def blend(snapshot: Snapshot, name: str, lists: Sequence[Postings]) -> Postings:
     parts = union(snapshot, [postings.parts for postings in lists])
     headed = union(snapshot, [postings.headed for postings in lists])
     topics = frozenset().union(*(postings.topics for postings in lists))
-    return Postings(name, docs, scores, weight, parts, headed, topics, *_peaks(snapshot, docs, scores))
+    return Postings(name, docs, scores, weight, parts, headed, topics, *_peaks(snapshot, docs, scores, weight))
 
 
 def union(snapshot: Snapshot, sets: Sequence[np.ndarray], minimum: int = 1) -> np.ndarray:

@@ -79,10 +79,7 @@ def _reaching(docs: np.ndarray | None, totals: np.ndarray, bar: float) -> tuple[
 def _bounds(snapshot: Snapshot, terms: list[Weighted]) -> np.ndarray:
     bounds = np.zeros((snapshot.size >> BLOCK_BITS) + 1, np.float32)
     for postings, weight in terms:
-        if postings.blocks is None:
-            bounds += _weigh(postings.peaks, weight)
-        else:
-            np.add.at(bounds, postings.blocks, _weigh(postings.peaks, weight))
+        postings.raise_bounds(bounds, weight)
     return bounds
 
 

@@ -1,6 +1,6 @@
 """Which topics a query goes to, the related words that they supply, and how much each word counts."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -40,18 +40,25 @@ class _Offer(NamedTuple):
     places: dict[str, int]  # by term
     topics: np.ndarray
     in_abstract: np.ndarray
-    vectors: np.ndarray | None
+    likeness: Callable[[str], np.ndarray]  # a word's cosine with each
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=2)
 def _offer(topics: tuple[TopicWords, ...], analyzer: Analyzer, model: Model | None) -> _Offer:
     words = [word for topic in topics for word in topic.words]
+    vectors = model.word_vectors(words) if model else None
+
+    def likeness(word: str) -> np.ndarray:
+        if model and vectors is not None and analyzer.is_content(word):
+            return vectors @ model.word_vectors([word])[0]
+        return np.zeros(len(words), np.float32)
+
     return _Offer(
         words,
         {term: place for place, term in enumerate(analyzer.stems(words))},
         np.repeat(np.arange(len(topics)), [len(topic.words) for topic in topics]),
         np.array([rank < ABSTRACT for topic in topics for rank in range(len(topic.words))], bool),
-        model.word_vectors(words) if model else None,
+        lru_cache(1500)(likeness),
     )
 
 
@@ -61,13 +68,8 @@ def route(snapshot: Snapshot, words: dict[str, str], count: int, expand: bool, p
     A pruned search goes to the topics whose abstracts are most like the query. Any other finds the query's own words
     wherever they are, so it goes to the topics that have the closest words to add.
     """
-    model = snapshot.model
-    offer = _offer(snapshot.topics, snapshot.analyzer, model)
-    alike = np.zeros((len(words), len(offer.words)), np.float32)
-    if model and offer.vectors is not None:
-        for row, (word, vector) in enumerate(zip(words, model.word_vectors(list(words)), strict=True)):
-            if snapshot.analyzer.is_content(word):
-                alike[row] = offer.vectors @ vector
+    offer = _offer(snapshot.topics, snapshot.analyzer, snapshot.model)
+    alike = np.array(list(map(offer.likeness, words)), np.float32).reshape(len(words), len(offer.words))
     rows = [row for row, term in enumerate(words.values()) if term in offer.places]
     own = [offer.places[term] for term in words.values() if term in offer.places]
     loose = alike * (alike > _RELATED)
@@ -76,7 +78,9 @@ def route(snapshot: Snapshot, words: dict[str, str], count: int, expand: bool, p
     topics = _best_topics(alike * offer.in_abstract if pruned else loose, offer.topics, len(snapshot.topics), count)
     if not expand:
         return Route(topics, {})
-    return Route(topics, _related(loose * np.isin(offer.topics, topics), offer.words, list(words.values())))
+    chosen = np.zeros(len(snapshot.topics), bool)
+    chosen[topics] = True
+    return Route(topics, _related(loose * chosen.take(offer.topics), offer.words, list(words.values())))
 
 
 def _best_topics(alike: np.ndarray, topic_of: np.ndarray, total: int, count: int) -> list[int]:

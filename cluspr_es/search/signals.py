@@ -1,12 +1,11 @@
 """What the opened text of some candidates says about them and about each other."""
 
-from collections import defaultdict
 from collections.abc import Sequence
-from itertools import chain, count
 from typing import NamedTuple
 
 import numpy as np
 
+from cluspr_es.search.glossary import Glossary, glossary
 from cluspr_es.search.postings import K1, B
 from cluspr_es.text.analysis import Analyzer, pairs, words
 from cluspr_es.text.encoder import unit
@@ -63,20 +62,23 @@ def alike(rows: np.ndarray) -> np.ndarray:
 class _Tokens:
     """The terms of some texts, stop words left out, in one run. Column 0 opens each text and matches nothing."""
 
-    def __init__(self, texts: Sequence[str], analyzer: Analyzer) -> None:
-        found = [["", *words(text), *pairs(text)] for text in texts]
-        sizes = np.array(list(map(len, found)))
-        numbers: dict[str, int] = defaultdict(count().__next__)
-        run = np.fromiter(map(numbers.__getitem__, chain.from_iterable(found)), np.intp, sizes.sum())
-        stem, stop = analyzer.stem, analyzer.stop_words
-        terms = ["" if word in stop else stem(word) for word in numbers]
-        self.column_of: dict[str, int] = defaultdict(count().__next__)
-        columns = np.fromiter(map(self.column_of.__getitem__, terms), np.intp, len(terms))[run]
-        written = dict(zip(terms, numbers, strict=True))
-        self.written = ["", *list(written.values())[1:]]
-        keep = (columns > 0) | (run == 0)
-        self.columns = columns[keep]
-        self.texts = np.repeat(np.arange(len(texts)), sizes)[keep]
+    def __init__(self, texts: Sequence[str], known: Glossary) -> None:
+        found: list[str] = []
+        ends = []
+        for text in texts:
+            found.append("")
+            found += words(text)
+            found += pairs(text)
+            ends.append(len(found))
+        sizes = np.diff(ends, prepend=0)
+        run = known.number(found)
+        terms = known.rows["term"].take(run)
+        keep = ((terms > 0) | (run == run[0])).nonzero()[0]
+        distinct, firsts, columns = np.unique(terms.take(keep), return_index=True, return_inverse=True)
+        order = firsts.argsort()  # by first appearance, so that nothing depends on what earlier searches met
+        self.terms, self.written = distinct.take(order), run.take(keep.take(firsts.take(order)))
+        self.columns = order.argsort().take(columns)
+        self.texts = np.repeat(np.arange(len(texts)), sizes).take(keep)
         self.starts = np.flatnonzero(self.columns == 0)
         self.damping = (K1 * (1 - B + B * sizes / sizes.mean())).astype(np.float32)[:, None]
 
@@ -87,20 +89,21 @@ class _Tokens:
 
 
 def read(texts: Sequence[str], query: Sequence[Word], analyzer: Analyzer, model: Model | None) -> Reading:
-    tokens = _Tokens(texts, analyzer)
+    known = glossary(analyzer, model)
+    tokens = _Tokens(texts, known)
     width, shares = len(tokens.written), np.array([word.share for word in query], np.float32)
-    own = np.array([tokens.column_of.get(word.term, 0) for word in query], np.intp)
+    own = (np.array([known.term_numbers.get(word.term, 0) for word in query])[:, None] == tokens.terms).argmax(axis=1)
     bags = tokens.saturated(tokens.texts * width + tokens.columns, None, width)
     bags[:, 0] = 0
     matches = np.zeros((len(query), width), np.float32)
     if model:
-        vectors = model.word_vectors(tokens.written)
-        bags *= np.fromiter(map(model.rarity, tokens.written), np.float32, width) ** 2
-        matches = model.word_vectors([word.written for word in query]) @ vectors.T
+        rows, vectors = known.rows.take(tokens.written), known.vectors.take(tokens.written, axis=0).astype(np.float32)
+        bags *= rows["weight"]
+        matches = (vectors @ model.word_vectors([word.written for word in query]).T).T * rows["scale"]
     matches[np.arange(len(query)), own] = 1
     matches[:, 0] = 0
     same_words = alike(bags)
-    same_meaning = alike(bags @ vectors) if model else same_words
+    same_meaning = alike(bags * rows["scale"] @ vectors) if model else same_words
     return Reading(shares @ _early(tokens, matches), _near(tokens, own) @ shares, same_words, same_meaning)
 
 

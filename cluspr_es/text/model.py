@@ -16,7 +16,7 @@ import numpy as np
 from platformdirs import user_cache_dir
 
 from cluspr_es.errors import UsageError
-from cluspr_es.text.encoder import WITHOUT_MODEL, Encoder, model_files, unit
+from cluspr_es.text.encoder import WITHOUT_MODEL, Encoder, model_files
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 PASSAGE_PIECES = 254
@@ -33,12 +33,19 @@ class Model:
         self.digest = digest
         self.dimensions: int = table.shape[1]
         self._encoder, self._table = encoder, table
-        self._word_vector = lru_cache(_CACHED_WORDS)(self._look_up)
-        self.rarity = lru_cache(_CACHED_WORDS)(self._rarity)
+        self._pieces = lru_cache(_CACHED_WORDS)(encoder.pieces)
 
     def word_vectors(self, words: Sequence[str]) -> np.ndarray:
         """One unit row a word, or a zero row for a word that the model cannot spell. The network is not run."""
-        return np.array(list(map(self._word_vector, words)), np.float32).reshape(len(words), self.dimensions)
+        spelt = list(map(self._pieces, words))
+        vectors = self._table.take([pieces[0] if pieces else 0 for pieces in spelt], axis=0)
+        for row, pieces in enumerate(spelt):
+            if self._encoder.is_unknown(pieces):
+                vectors[row] = 0
+            elif len(pieces) > 1:
+                total = np.add.reduce(self._table.take(pieces, axis=0))
+                vectors[row] = total / max(math.sqrt(total @ total), 1e-12)
+        return vectors
 
     def embed(self, texts: Sequence[str]) -> np.ndarray:
         """One unit row a text, for as much of it as fits in one passage."""
@@ -50,17 +57,11 @@ class Model:
         vectors = self._run([passage for of_text in passages for passage in of_text])
         return np.split(vectors, np.cumsum(list(map(len, passages)), dtype=int))[:-1]
 
-    def _look_up(self, word: str) -> np.ndarray:
-        pieces = self._encoder.pieces(word)
-        if self._encoder.is_unknown(pieces):
-            return np.zeros(self.dimensions, np.float32)
-        return self._table[pieces[0]] if len(pieces) == 1 else unit(self._table[pieces].sum(axis=0))
-
-    def _rarity(self, word: str) -> float:
+    def rarity(self, word: str) -> float:
         """From about 0.5 to 1, by the logarithm of a word's rank: vocabularies list their commonest pieces first."""
         if len(word) < 2 or word.isdigit():
             return 0.57
-        pieces = self._encoder.pieces(word)
+        pieces = self._pieces(word)
         rank = pieces[0] - self._encoder.commonest if len(pieces) == 1 else _RAREST
         return math.log(min(max(rank, 0) + 100, _RAREST)) / 10
 
