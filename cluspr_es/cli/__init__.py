@@ -1,5 +1,6 @@
 """The command line: parse, call the library, print."""
 
+import gc
 import io
 import logging
 import sys
@@ -17,6 +18,10 @@ class _Messages(logging.Handler):
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # a batch of documents is many objects and no cycles
+    sys.setswitchinterval(
+        0.00005
+    )  # the counting thread makes many short calls into numpy, and must not wait after each
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     log = logging.getLogger("cluspr_es")

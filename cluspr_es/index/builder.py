@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import msgspec
 import numpy as np
-from scipy.sparse import csc_array, csr_array
+from scipy.sparse import csc_array
 
 from cluspr_es.crypto.keys import Keys
 from cluspr_es.documents import Document
@@ -19,15 +19,14 @@ from cluspr_es.index.bundle import BundleWriter
 from cluspr_es.index.fields import COLUMN, classify, flatten, is_worded
 from cluspr_es.index.manifest import SegmentInfo
 from cluspr_es.index.segment import IDENTITY, IDS, Origin
+from cluspr_es.index.tally import Tally
 from cluspr_es.index.text import TextWriter
 from cluspr_es.index.upload import FileWriter, Uploader
 from cluspr_es.text.analysis import Analyzer
 from cluspr_es.text.model import Model
-from cluspr_es.text.vocabulary import Vocabulary
 
 MAX_WEIGHT = 70_000_000  # about 12 bytes of memory each at the peak
 _PART_WEIGHT, _WORD_WEIGHT, _VALUE_WEIGHT = 16, 32, 4
-_COUNT_AT_ONCE = 4 << 20  # characters
 
 
 class Entries(NamedTuple):
@@ -74,7 +73,7 @@ class Builder:
         self._uploader = uploader
         self._model = model
         self._pool = pool
-        self._vocabulary = Vocabulary(analyzer)
+        self._tally = Tally(analyzer, pool)
         self._text = TextWriter(uploader, pool)
         self._vectors = FileWriter(uploader)
         self._passages: list[int] = []
@@ -83,18 +82,12 @@ class Builder:
         self._origins: dict[Origin, int] = defaultdict(count().__next__)
         self._origin_of = array("I")
         self._columns: dict[str, list[np.ndarray]] = defaultdict(list)
-        self._uncounted: list[str] = []
-        self._headings: list[str] = []  # beside each of those, its title and fields
-        self._waiting = 0
-        self._terms, self._counts = bytearray(), bytearray()
-        self._row_sizes: list[np.ndarray] = []
-        self._lengths: list[np.ndarray] = []
         self._values = 0
 
     @property
     def weight(self) -> int:
-        fixed = self.parts * _PART_WEIGHT + len(self._vocabulary.forms) * _WORD_WEIGHT + self._values * _VALUE_WEIGHT
-        return len(self._counts) // 2 + fixed
+        counted = self._tally.postings + self._tally.words * _WORD_WEIGHT
+        return counted + self.parts * _PART_WEIGHT + self._values * _VALUE_WEIGHT
 
     def add(self, entries: Entries, vectors: Sequence[np.ndarray] | None = None) -> np.ndarray:
         """Returns the documents' numbers. `vectors`, one array for each part, saves computing them again."""
@@ -124,7 +117,8 @@ class Builder:
             self._add_vectors(self._model.passage_vectors(_titled(stored)) if vectors is None else vectors)
         self._note(entries, numbers, columns)
         self._text.add(stored)
-        self._add_texts(texts, headings)
+        self._tally.add(texts, [headings.get(at, "") for at in range(len(texts))] if headings else None)
+        self.parts += len(texts)
         return self._rows[-1]["number"]
 
     def _note(self, entries: Entries, numbers: list[int], columns: dict[str, list[tuple[int, int, float]]]) -> None:
@@ -142,36 +136,8 @@ class Builder:
             self._vectors.write(np.rint(rows * scale).astype(np.int8).tobytes())
             self._passages.append(len(rows))
 
-    def _add_texts(self, texts: list[str], headings: dict[int, str]) -> None:
-        self.parts += len(texts)
-        for at, text in enumerate(texts):
-            heading = headings.get(at, "")
-            self._uncounted.append(text)
-            self._headings.append(heading)
-            self._waiting += len(text) + len(heading)
-            if self._waiting >= _COUNT_AT_ONCE:
-                self._count()
-
-    def _count(self) -> None:
-        matrix = self._vocabulary.count(self._uncounted)
-        matrix.data <<= 1
-        if any(self._headings):
-            headed = self._vocabulary.count(self._headings)
-            headed.data = headed.data << 1 | 1
-            matrix.resize(headed.shape)
-            matrix = matrix + headed
-        self._uncounted, self._headings, self._waiting = [], [], 0
-        values = (
-            matrix.data if matrix.data.max(initial=0) <= 0xFFFF else np.minimum(matrix.data, 0xFFFE | matrix.data & 1)
-        )
-        self._terms += matrix.indices.astype(np.int32, copy=False).data
-        self._counts += values.astype(np.uint16).data
-        self._row_sizes.append(np.diff(matrix.indptr))
-        matrix.data = values >> 1
-        self._lengths.append(matrix.sum(axis=1))
-
     def finish(self) -> Draft:
-        self._count()
+        terms, words, lengths = self._tally.finish()
         rows = np.concatenate(self._rows)
         layout = BundleWriter()
         text = self._text.finish(layout)
@@ -184,19 +150,16 @@ class Builder:
             weight=self.weight,
             text=text,
             layout=layout.finish(self._uploader, mirrored=True),
-            tables=self._tables(rows).finish(self._uploader),
+            tables=self._tables(rows, words, lengths).finish(self._uploader),
             vectors=self._vectors.finish() if self._model else None,
         )
-        terms = list(self._vocabulary.columns)
-        starts = np.concatenate([[0], *self._row_sizes]).cumsum(dtype=np.int32)
-        by_part = np.frombuffer(self._counts, np.uint16), np.frombuffer(self._terms, np.int32), starts
-        del self._vocabulary, self._ids, self._origin_of, self._terms, self._counts  # room for the transposition
-        matrix = self._pool.submit(csr_array(by_part, shape=(self.parts, len(terms))).tocsc)
+        del self._ids, self._rows, rows, words  # room for the transposition
+        matrix = self._pool.submit(self._tally.matrix)
         return Draft(info, terms, np.frombuffer(self._uploader.keys.tokens(terms), "<u8"), matrix.result())
 
-    def _tables(self, rows: np.ndarray) -> BundleWriter:
+    def _tables(self, rows: np.ndarray, words: list[str], lengths: np.ndarray) -> BundleWriter:
         tables = BundleWriter()
-        tables.array("lengths", np.add.reduceat(np.concatenate(self._lengths), rows["number"]).astype("<u4"))
+        tables.array("lengths", np.add.reduceat(lengths, rows["number"]).astype("<u4"))
         ids = [id for batch in self._ids for id in msgspec.json.decode(batch)]
         ranks = np.empty(len(rows), "<i4")
         ranks[sorted(range(len(rows)), key=ids.__getitem__)] = np.arange(len(rows))
@@ -204,7 +167,7 @@ class Builder:
         tables.array("passages", np.array(self._passages, "<u4"))
         tables.table("ids", rows)
         tables.strings("names", ids)
-        tables.strings("words", sorted(self._vocabulary.forms))
+        tables.strings("words", sorted(words))
         for name, pieces in self._columns.items():
             tables.array(f"field/{name}", np.concatenate(pieces))
         return tables

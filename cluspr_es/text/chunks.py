@@ -17,7 +17,7 @@ END = 0  # the number of the mark that ends each text
 _MARK = b"\xff"  # UTF-8 never contains it
 _MASKS = np.array([(1 << 8 * size) - 1 for size in range(9)], np.uint64)
 _MIX = np.uint64(0x9E3779B97F4A7C15)
-_SLICE = 1 << 18  # characters at a time, so that the arrays stay in the processor's cache
+_SLICE = 1 << 21  # characters at a time
 _BITS = 19
 
 
@@ -61,7 +61,8 @@ class Chunks:
         at = missed.nonzero()[0]
         bounds = map(slice, starts[at].tolist(), (starts[at] + sizes[at]).tolist())
         numbers[at] = list(map(self._numbers.__getitem__, map(data.__getitem__, bounds)))
-        at = at[np.unique(slots[at], return_index=True)[1]]
+        _, firsts, misses = np.unique(slots[at], return_index=True, return_counts=True)
+        at = at[firsts[(misses > 2) | (held_sizes[at[firsts]] == 0)]]  # a rare chunk must not push a common one out
         self._slots[slots[at], 0] = heads[at]
         self._slots.view(np.int32)[slots[at], 2:] = np.column_stack([numbers[at], sizes[at]])
         self._tails[slots[at]] = eight_from[starts[at] + 8] & _MASKS.take(sizes[at] - 8, mode="clip")

@@ -20,14 +20,17 @@ def recluster(
     session: Session, view: Snapshot, reason: str, draft: Draft | None = None, proposed: Labels | None = None
 ) -> None:
     """Commit `view` with new topics. A draft is its last segment, which has no postings yet."""
+    encoding = session.pool.submit(Lists.encode, draft.matrix) if draft else None
+    settled = session.pool.submit(session.lease.store.settle)  # the server can do this while we cluster
     formed, topics = form_topics(view, proposed)
+    settled.result()
     placed = Labels(formed.tokens[:0], formed.topics[:0])
     segments = []
     with ThreadPoolExecutor(1) as pool:
         indices = pool.submit(session.create_indices, len(topics))
         for segment in view.segments:
-            if draft and not segment.info.inverted:
-                tokens, lists, matrix = draft.tokens, Lists.encode(draft.matrix), draft.matrix
+            if draft and encoding and not segment.info.inverted:
+                tokens, lists, matrix = draft.tokens, encoding.result(), draft.matrix
             else:
                 rows, lists = segment.all_lists()
                 tokens, matrix = np.ascontiguousarray(rows["key"]), lists.decode(segment.info.parts)

@@ -24,7 +24,7 @@ from cluspr_es.topics import statistics
 @contextmanager
 def writing(head: Head, earlier: Snapshot, wait: float, tidy: bool = True) -> Iterator["Session"]:
     """Cleans up after the last writer first, and afterwards deletes what has outlived its grace."""
-    with hold(head, wait) as lease, ThreadPoolExecutor(1, "cluspr-build") as pool:
+    with hold(head, wait) as lease, ThreadPoolExecutor(2, "cluspr-build") as pool:
         if tidy and lease.manifest.untidy:
             lease.sweep()
         same_key = earlier.files.keys is lease.state.keys

@@ -1,0 +1,77 @@
+"""Counting a segment's terms, on another thread while the next documents are read."""
+
+from concurrent.futures import Future, ThreadPoolExecutor
+
+import numpy as np
+from scipy.sparse import csc_array, csr_array
+
+from cluspr_es.text.analysis import Analyzer
+from cluspr_es.text.vocabulary import Vocabulary
+
+_AT_ONCE = 4 << 20  # characters
+
+
+class Tally:
+    """`postings` and `words` lag one batch behind."""
+
+    def __init__(self, analyzer: Analyzer, pool: ThreadPoolExecutor) -> None:
+        self.postings = self.words = 0
+        self._vocabulary = Vocabulary(analyzer)
+        self._pool = pool
+        self._running: Future[None] | None = None
+        self._texts: list[str] = []
+        self._headings: list[str] = []
+        self._waiting = 0
+        self._terms, self._values = bytearray(), bytearray()
+        self._row_sizes: list[np.ndarray] = []
+        self._lengths: list[np.ndarray] = []
+        self._width = 0
+
+    def add(self, texts: list[str], headings: list[str] | None) -> None:
+        """For each part, its text and the words of its title and fields."""
+        for text, heading in zip(texts, headings or [""] * len(texts), strict=True):
+            self._texts.append(text)
+            self._headings.append(heading)
+            self._waiting += len(text) + len(heading)
+            if self._waiting >= _AT_ONCE:
+                self._wait()
+                self._running = self._pool.submit(self._count, self._texts, self._headings)
+                self._texts, self._headings, self._waiting = [], [], 0
+
+    def _wait(self) -> None:
+        if self._running:
+            self._running.result()
+        self.postings, self.words = len(self._values) // 2, len(self._vocabulary.forms)
+
+    def _count(self, texts: list[str], headings: list[str]) -> None:
+        matrix = self._vocabulary.count(texts)
+        matrix.data <<= 1
+        if any(headings):
+            headed = self._vocabulary.count(headings)
+            headed.data = headed.data << 1 | 1
+            matrix.resize(headed.shape)
+            matrix = matrix + headed
+        if matrix.data.max(initial=0) > 0xFFFF:
+            matrix.data = np.minimum(matrix.data, 0xFFFE | matrix.data & 1)
+        self._terms += matrix.indices.astype(np.int32, copy=False).data
+        self._values += matrix.data.astype(np.uint16).data
+        self._row_sizes.append(np.diff(matrix.indptr))
+        matrix.data >>= 1
+        self._lengths.append(matrix.sum(axis=1))
+
+    def finish(self) -> tuple[list[str], list[str], np.ndarray]:
+        """The terms, the words as written, and each part's length."""
+        self._wait()
+        self._count(self._texts, self._headings)
+        self._wait()
+        terms, words = list(self._vocabulary.columns), list(self._vocabulary.forms)
+        self._width = len(terms)
+        del self._vocabulary
+        return terms, words, np.concatenate(self._lengths)
+
+    def matrix(self) -> csc_array:
+        """Parts × terms, once finished. It can be taken only once, so that its memory is not held twice."""
+        starts = np.concatenate([[0], *self._row_sizes]).cumsum(dtype=np.int32)
+        by_part = np.frombuffer(self._values, np.uint16), np.frombuffer(self._terms, np.int32), starts
+        del self._values, self._terms
+        return csr_array(by_part, shape=(len(starts) - 1, self._width)).tocsc()
