@@ -4,6 +4,7 @@ import random
 
 import pytest
 import Stemmer
+from rapidfuzz.distance import OSA
 
 from cluspr_es import Document
 from cluspr_es.index import records
@@ -41,6 +42,7 @@ def leaf(rng):
             (f'"{" ".join(words)}"', side_by_side(words)),
             ("-".join([word, *words]), side_by_side([word, *words], STEM)),
             (f"{start}*", lambda d: any(w.startswith(start) for run in runs(d) for w in run)),
+            (f"{word}~1", lambda d: any(OSA.distance(word, w) <= 1 for run in runs(d) for w in run)),
             (f"tag:{word}", lambda d: word in d.fields.get("tag", [])),
             (f"title:{word}", lambda d: STEM(word) in map(STEM, d.title.split())),
             (f"text:{word}", lambda d: STEM(word) in map(STEM, d.text.split())),

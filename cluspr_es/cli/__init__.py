@@ -19,9 +19,7 @@ class _Messages(logging.Handler):
 
 def main() -> None:
     gc.set_threshold(50_000)  # a batch of documents is many objects and no cycles
-    sys.setswitchinterval(
-        0.00005
-    )  # the counting thread makes many short calls into numpy, and must not wait after each
+    sys.setswitchinterval(0.00005)  # the counting thread must not wait long after each of its calls into numpy
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     log = logging.getLogger("cluspr_es")

@@ -88,7 +88,7 @@ class Snapshot:
                 topics[found] = rows["topic"]
         return Lookup(df, topics)
 
-    def words(self, prefix: str = "") -> list[str]:
+    def words(self, prefix: str) -> list[str]:
         """The words as written, folded, that start with `prefix`. Some may be in deleted documents only."""
         lists = [segment.words(prefix) for segment in self.segments]
         return lists[0] if len(lists) == 1 else sorted({word for words in lists for word in words})

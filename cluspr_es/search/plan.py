@@ -1,7 +1,7 @@
 """A query tree made ready for one snapshot: the terms that it needs and scores, and how to match it."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -27,7 +27,7 @@ from cluspr_es.search.query import (
     Words,
 )
 from cluspr_es.search.ranking import Weighted
-from cluspr_es.search.spelling import near, usual_distance
+from cluspr_es.search.spelling import fuzzy, usual_distance
 from cluspr_es.search.syntax import check_text
 from cluspr_es.text.analysis import pairs, words
 
@@ -47,6 +47,7 @@ class Plan:
         self._snapshot = snapshot
         self._analyzer = snapshot.analyzer
         self._strict = strict
+        self._blends: dict[str, Postings] = {}
         self._keywords_only = snapshot.settings.preset == "paper"
         self._words_seen = self._clauses_seen = 0
         self._has_content = self._any_content(query, 0)
@@ -65,8 +66,13 @@ class Plan:
     def weighted(self, fetched: Fetched) -> list[Weighted]:
         terms: list[Weighted] = [(fetched[term], weight) for term, weight in self.weights.items()]
         for name, found in self.expansions.items():
-            terms.append((blend(self._snapshot, name, [fetched[term] for term in set(found.values())]), 1))
+            terms.append((self._blend(name, found.values(), fetched), 1))
         return terms
+
+    def _blend(self, label: str, terms: Iterable[str], fetched: Fetched) -> Postings:
+        if label not in self._blends:
+            self._blends[label] = blend(self._snapshot, label, [fetched[term] for term in set(terms)])
+        return self._blends[label]
 
     def match(self, fetched: Fetched, related: list[Postings]) -> Match:
         wider = [Match.exactly(postings.docs) for postings in related] if self.open_ended else []
@@ -191,7 +197,7 @@ class Plan:
             if before or (query.distance or 0) > 2:
                 raise QueryError(f"~ takes one word, and a distance of at most 2: {query.text}~")
             distance = usual_distance(last) if query.distance is None else query.distance
-            label, choices, needle = f"{last}~{distance}", list(near(last, self._snapshot.words(), distance)), ""
+            label, choices, needle = f"{last}~{distance}", fuzzy(self._snapshot, last, distance), ""
         if len(self.needed) + len(choices) > MAX_EXPANSION + MAX_TERMS or len(choices) > MAX_EXPANSION:
             raise QueryError(f"{label} takes the query past {MAX_EXPANSION:,} different words. Give more letters.")
         leading, terms, allowed = self._use(before, scored), self._use(choices, False), set(choices)
@@ -202,7 +208,7 @@ class Plan:
             return needle in " " + " ".join(seen) if needle else not allowed.isdisjoint(seen)
 
         def bind(fetched: Fetched) -> Match:
-            either = blend(self._snapshot, label, [fetched[term] for term in set(terms)])
+            either = self._blend(label, terms, fetched)
             return self._checked(test, name, *_lists([*(fetched[term] for term in leading), either], name))
 
         return bind

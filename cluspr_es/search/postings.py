@@ -146,7 +146,7 @@ def blend(snapshot: Snapshot, name: str, lists: Sequence[Postings]) -> Postings:
     shares = np.concatenate([np.empty(0, np.float32), *(p.scores / np.float32(p.idf) for p in lists)])
     best = np.zeros(snapshot.size, np.float32)
     np.maximum.at(best, docs, shares)
-    docs = np.flatnonzero(best).astype(np.int32)
+    docs = np.flatnonzero(best > 0).astype(np.int32)
     weight = idf(snapshot.documents, len(docs))
     scores = best[docs] * np.float32(weight)
     parts = union(snapshot, [postings.parts for postings in lists])

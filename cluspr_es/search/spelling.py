@@ -1,5 +1,10 @@
 """Words near a given one, among those that the collection has."""
 
+import sys
+from typing import NamedTuple
+
+import numpy as np
+
 from cluspr_es.index.snapshot import Snapshot
 from cluspr_es.search.postings import fetch
 from cluspr_es.text.analysis import spans
@@ -18,6 +23,37 @@ def near(word: str, choices: list[str], distance: int) -> dict[str, int]:
         choice: int(d)
         for choice, d, _ in extract(word, choices, scorer=OSA.distance, score_cutoff=distance, limit=None)
     }
+
+
+class _Spellings(NamedTuple):
+    """A segment's words end to end, each with its length and a bit for each letter in it."""
+
+    text: str
+    ends: np.ndarray
+    lengths: np.ndarray
+    letters: np.ndarray
+
+    @classmethod
+    def of(cls, words: list[str]) -> "_Spellings":
+        text, lengths = "".join(words), np.fromiter(map(len, words), np.int32, len(words))
+        bits = np.uint32(1) << np.frombuffer(text.encode("utf-32-le"), "<u4") % 32
+        ends = lengths.cumsum(dtype=np.int64)
+        return cls(text, ends, lengths, np.bitwise_or.reduceat(bits, ends - lengths))
+
+
+def fuzzy(snapshot: Snapshot, word: str, distance: int) -> list[str]:
+    """Every word within the distance. An edit changes the length by one at most, and two letters' presence."""
+    wanted, choices = _Spellings.of([word]), set[str]()
+    for segment in snapshot.segments:
+        key = segment.info.tables.file.id, "spellings"
+        if (known := snapshot.files.tables.get(key)) is None:
+            known = _Spellings.of(segment.words(""))
+            snapshot.files.tables.put(key, known, sys.getsizeof(known.text) + 16 * len(known.ends))
+        close = np.bitwise_count(known.letters ^ wanted.letters) <= 2 * distance
+        at = np.flatnonzero(close & (np.abs(known.lengths - len(word)) <= distance))
+        bounds = zip((known.ends[at] - known.lengths[at]).tolist(), known.ends[at].tolist(), strict=True)
+        choices.update(known.text[start:end] for start, end in bounds)
+    return sorted(near(word, list(choices), distance))
 
 
 def suggest(snapshot: Snapshot, text: str, unknown: list[str]) -> str | None:
