@@ -36,6 +36,7 @@ class Run:
         }
         self.warm_up = [query for texts in queries.values() for query in texts[: len(texts) // 2]]
         self.unseen = {name: texts[len(texts) // 2 :] for name, texts in queries.items()}
+        self.caches: list[int] = []
         self.figures: dict[str, Any] = {}
 
     def note(self, label: str, figures: Any) -> None:
@@ -45,11 +46,11 @@ class Run:
     def cli(self, store: str, *arguments: object) -> dict[str, float]:
         return command(*arguments, "--home", self.scratch, "--collection", self.name, "--store", self.stores[store])
 
-    def open(self, store: str) -> Collection:
-        return Collection.open(self.name, self.scratch, self.stores.get(store, store))
+    def open(self, store: str, **options: Any) -> Collection:
+        return Collection.open(self.name, self.scratch, self.stores.get(store, store), **options)
 
-    def warm(self, store: str, mode: str = "lexical") -> Callable[[str], Any]:
-        search = partial(self.open(store).search, mode=mode, plain=True)
+    def warm(self, store: str, mode: str = "lexical", **options: Any) -> Callable[[str], Any]:
+        search = partial(self.open(store, **options).search, mode=mode, plain=True)
         for query in self.warm_up:
             search(query)
         return search
@@ -71,6 +72,7 @@ class Run:
         for _ in range(3):  # the server's JIT needs more than one pass
             race(peers, self.warm_up)
         ours = {f"{store} {mode}": self.warm(store, mode) for store in self.stores for mode in ("lexical", "semantic")}
+        ours |= {f"server lexical with {mb} MB of cache": self.warm("server", cache_mb=mb) for mb in self.caches}
         for name, texts in self.unseen.items():
             for engine, figures in race(peers | ours, texts).items():
                 self.note(f"{name}, {engine}", figures)
@@ -177,10 +179,12 @@ def main() -> None:
     parser.add_argument("--store", required=True, help="the server's URL")
     parser.add_argument("--parts", nargs="*", choices=PARTS, default=PARTS, help="what to time besides indexing")
     parser.add_argument("--server-only", action="store_true", help="leave out tantivy and the embedded store")
+    parser.add_argument("--caches", type=int, nargs="*", default=[], help="other cache sizes to time, in MB")
     parser.add_argument("--plot", type=Path)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         run = Run(options.corpus, options.queries, options.store, Path(scratch), not options.server_only)
+        run.caches = options.caches
         try:
             run.index()
             for part in options.parts:
