@@ -160,3 +160,14 @@ def test_export_gives_what_index_takes_back(site):
     docs.delete([*live, odd.id])
     assert site.json("index", "-", input=lines)["added"] == 13
     assert contents(docs) == live | by_id([odd])
+
+
+@pytest.mark.parametrize("changed", [20, 3000], ids=["a few known ids", "many"])
+def test_a_long_run_finds_the_documents_that_it_replaces(local, changed):
+    old = documents(6000)
+    new = [Document(document.id, "rewritten") for document in old[:changed]]
+    with local.create(max_topics=4) as docs:
+        docs.add(old)
+        report = docs.add([*documents(5000, prefix="e"), *new, old[-1]])
+        assert (report.added, report.updated, report.unchanged) == (5000, changed, 1)
+        assert (docs.status().documents, docs.count("rewritten")) == (11_000, changed)

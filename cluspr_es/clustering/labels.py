@@ -16,10 +16,11 @@ def spread(counts: csc_array, labels: np.ndarray, topics: int) -> np.ndarray:
     """
     result = np.maximum(labels, 0).astype(np.int32)
     df = np.diff(counts.indptr)
-    waiting = np.flatnonzero((labels < 0) & (df > 0) & (df <= max(_COMMON[0] * counts.shape[0], _COMMON[1])))
+    common = df > max(_COMMON[0] * counts.shape[0], _COMMON[1])
+    waiting = np.flatnonzero((labels < 0) & (df > 0) & ~common)
     if topics < 2 or not len(waiting):
         return result
-    homes = _document_topics(counts, labels, topics)
+    homes = _document_topics(counts, np.where(common & (labels == 0), -1, labels), topics)
     for start in range(0, len(waiting), _TOKENS):
         tokens = waiting[start : start + _TOKENS]
         votes = homes[

@@ -9,7 +9,7 @@ from cluspr_es.index.segment import Origin
 from cluspr_es.index.snapshot import Snapshot
 
 SEEN, GONE = 1, 2
-_MANY = 4096  # ids, past which the tables are held whole
+_MANY = 4096  # ids, past which looking each up in its block costs too much
 
 
 class Previous(NamedTuple):
@@ -29,6 +29,7 @@ class Ledger:
         self.marks = np.zeros(snapshot.size, np.uint8)
         self._tables: list[Table] = []
         self._origins: dict[bytes, tuple[list[Origin], np.ndarray]] = {}
+        self._keys: dict[int, np.ndarray] = {}
         self._asked = 0
         self.follow(snapshot)
 
@@ -66,15 +67,29 @@ class Ledger:
         self._asked += len(rows)
         order = np.argsort(rows["key"])
         keys = rows["key"][order]
-        for (base, segment), table in zip(self._snapshot, self._tables, strict=True):
-            if self._asked > _MANY:
-                table.pin()
-            found, old = table.find(keys)
-            take(order[found], old, base, segment.alive[old["number"]])
+        for at, (base, segment) in enumerate(self._snapshot):
+            if len(likely := self._likely(at, keys)):
+                found, old = self._tables[at].find(keys[likely])
+                take(order[likely[found]], old, base, segment.alive[old["number"]])
         for known, pending in self._pending:
-            found, at = locate(known, keys)
-            take(order[found], pending[at], 0, True)
+            found, places = locate(known, keys)
+            take(order[found], pending[places], 0, True)
         return previous
+
+    def _likely(self, segment: int, keys: np.ndarray) -> np.ndarray:
+        """Which keys to look up. A long run holds a table's keys alone, and its rows only if many are wanted."""
+        if self._asked <= _MANY:
+            return np.arange(len(keys))
+        if segment not in self._keys:
+            self._keys[segment] = np.ascontiguousarray(self._tables[segment].rows()["key"])
+        found = locate(self._keys[segment], keys)[0]
+        if len(found) * 16 > _MANY:
+            self._tables[segment].pin()
+        return found
+
+    def release(self) -> None:
+        """Free the tables, once the run has no more ids to ask about."""
+        self._tables, self._keys = [], {}
 
     def origins(self, numbers: np.ndarray) -> list[Origin | None]:
         """Where committed documents came from; None for the others."""

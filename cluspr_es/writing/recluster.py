@@ -24,13 +24,17 @@ def recluster(
     settled = session.pool.submit(session.lease.store.settle)  # the server can do this while we cluster
     formed, topics = form_topics(view, proposed)
     settled.result()
+    if encoding and draft and len(view.segments) > 1:  # one matrix at a time: this one is decoded again in its turn
+        encoding.result()
+        draft.matrix = draft.matrix[:0]
     placed = Labels(formed.tokens[:0], formed.topics[:0])
     segments = []
     with ThreadPoolExecutor(1) as pool:
         indices = pool.submit(session.create_indices, len(topics))
         for segment in view.segments:
             if draft and encoding and not segment.info.inverted:
-                tokens, lists, matrix = draft.tokens, encoding.result(), draft.matrix
+                tokens, lists = draft.tokens, encoding.result()
+                matrix = draft.matrix if draft.matrix.shape[0] else lists.decode(segment.info.parts)
             else:
                 rows, lists = segment.all_lists()
                 tokens, matrix = np.ascontiguousarray(rows["key"]), lists.decode(segment.info.parts)

@@ -130,6 +130,7 @@ class Update:
 
     def finish(self, **changes: Any) -> Report:
         """Commit what is pending, with these further changes to the manifest, and merge segments if that is due."""
+        self.ledger.release()
         if self._session:
             if self._builder or self._doomed:
                 self._commit(last=True, **changes)
