@@ -1,6 +1,5 @@
 """The command line: parse, call the library, print."""
 
-import gc
 import io
 import logging
 import sys
@@ -18,8 +17,6 @@ class _Messages(logging.Handler):
 
 
 def main() -> None:
-    gc.set_threshold(50_000)  # a batch of documents is many objects and no cycles
-    sys.setswitchinterval(0.00005)  # the counting thread must not wait long after each of its calls into numpy
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     log = logging.getLogger("cluspr_es")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import logging
 import sys
 import tempfile
@@ -50,6 +51,8 @@ def index(
     from cluspr_es.sources import ReadOptions
     from cluspr_es.writing.naming import list_sources
 
+    gc.set_threshold(50_000)  # a batch of documents is many objects and no cycles
+    sys.setswitchinterval(0.00005)  # the counting thread must not wait long after each of its calls into numpy
     streaming = "-" in paths
     if streaming and (len(paths) > 1 or delete or source):
         raise UsageError("- stands alone: a stream cannot be combined with other paths, --source or --delete.")

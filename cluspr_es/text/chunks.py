@@ -18,14 +18,18 @@ _MARK = b"\xff"  # UTF-8 never contains it
 _MASKS = np.array([(1 << 8 * size) - 1 for size in range(9)], np.uint64)
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 _SLICE = 1 << 21  # characters at a time
-_BITS = 19
+_MAX_BITS = 19
 
 
 class Chunks:
     def __init__(self) -> None:
         self._numbers: dict[bytes, int] = defaultdict(count(END + 1).__next__, {_MARK: END})
-        self._slots = np.zeros((1 << _BITS, 2), np.uint64)  # a chunk's first eight bytes; its number and length
-        self._tails = np.zeros(1 << _BITS, np.uint64)
+        self._make_slots(8)
+
+    def _make_slots(self, bits: int) -> None:
+        self._bits = bits
+        self._slots = np.zeros((1 << bits, 2), np.uint64)  # a chunk's first eight bytes; its number and length
+        self._tails = np.zeros(1 << bits, np.uint64)
 
     def __len__(self) -> int:
         return len(self._numbers)
@@ -36,6 +40,8 @@ class Chunks:
     def number(self, texts: Sequence[str]) -> np.ndarray:
         """The number of each chunk in order, with `END` after each text."""
         data = b" \xff ".join([b"", *map(str.encode, texts), b" " * 16])[2:].translate(CHUNK_TABLE)
+        if (bits := min(_MAX_BITS, len(data).bit_length() - 3)) > self._bits:  # a small commit needs few
+            self._make_slots(bits)
         found, start = [], 0
         while (end := data.find(32, min(start + _SLICE, len(data) - 17))) > start:
             found.append(self._number(data, start, end))
@@ -53,7 +59,7 @@ class Chunks:
         tails = eight_from[starts[long] + 8] & _MASKS.take(sizes[long] - 8, mode="clip")
         mixed = heads * _MIX
         mixed[long] = (mixed[long] + tails) * _MIX
-        slots = (mixed >> np.uint64(64 - _BITS)).view(np.int64)
+        slots = (mixed >> np.uint64(64 - self._bits)).view(np.int64)
         held = self._slots.take(slots, axis=0)
         numbers, held_sizes = held.view(np.int32)[:, 2].copy(), held.view(np.int32)[:, 3]
         missed = (held[:, 0] != heads) | (held_sizes != sizes)
