@@ -168,7 +168,7 @@ def plot(figures: dict[str, Any], path: Path) -> None:
     axes.bar_label(axes.barh(list(ratios)[::-1], list(ratios.values())[::-1], color="#2a6f97"), fmt="%.2f×", padding=3)
     axes.axvline(1, color="black", linewidth=1)
     axes.set_xlabel("cluspr-es ÷ plaintext OpenSearch (less is better)")
-    axes.margins(x=0.1)
+    axes.margins(x=0.15)
     figure.savefig(path, dpi=100)
 
 
