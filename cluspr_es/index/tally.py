@@ -1,5 +1,7 @@
 """Counting a segment's terms, on another thread while the next documents are read."""
 
+import ctypes
+import platform
 from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
@@ -9,6 +11,13 @@ from cluspr_es.text.analysis import Analyzer
 from cluspr_es.text.vocabulary import Vocabulary
 
 _AT_ONCE = 4 << 20  # characters
+_LARGE = 10_000_000  # postings
+
+
+def _return_free_memory() -> None:
+    """glibc keeps what each thread has freed, which would add to the peak of the transposition."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 class Tally:
@@ -74,4 +83,6 @@ class Tally:
         starts = np.concatenate([[0], *self._row_sizes]).cumsum(dtype=np.int32)
         by_part = np.frombuffer(self._values, np.uint16), np.frombuffer(self._terms, np.int32), starts
         del self._values, self._terms
+        if self.postings > _LARGE:
+            _return_free_memory()
         return csr_array(by_part, shape=(len(starts) - 1, self._width)).tocsc()
