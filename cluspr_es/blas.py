@@ -1,20 +1,18 @@
-"""Keeping matrix products on one core.
-
-Ours are small, and BLAS's threads spin while they wait for each other: on a busy machine that makes a search ten
-times slower. The limit is the whole process's, so it is lifted when the last of our threads is done.
-"""
-
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from functools import cache
 
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import LibController, ThreadpoolController
 
-_libraries = cache(ThreadpoolController)
 _lock = threading.Lock()
-_limit = ExitStack()
+_before: list[int] = []
 _users = 0
+
+
+@cache
+def _libraries() -> list[LibController]:
+    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
 
 
 @contextmanager
@@ -22,7 +20,9 @@ def one_core() -> Iterator[None]:
     global _users
     with _lock:
         if not _users:
-            _limit.enter_context(_libraries().limit(limits=1, user_api="blas"))
+            _before[:] = [library.get_num_threads() for library in _libraries()]
+            for library in _libraries():
+                library.set_num_threads(1)
         _users += 1
     try:
         yield
@@ -30,4 +30,5 @@ def one_core() -> Iterator[None]:
         with _lock:
             _users -= 1
             if not _users:
-                _limit.close()
+                for library, threads in zip(_libraries(), _before, strict=True):
+                    library.set_num_threads(threads)

@@ -15,7 +15,6 @@ from cluspr_es.blas import one_core
 from cluspr_es.crypto.keys import FORMAT
 from cluspr_es.documents import Document, Hit, Results, Skipped
 from cluspr_es.errors import IntegrityError, NotFoundError, UsageError
-from cluspr_es.index.files import CACHE_MB
 from cluspr_es.index.head import State
 from cluspr_es.index.manifest import ABSTRACT
 from cluspr_es.index.notes import read_sources
@@ -45,7 +44,7 @@ def _listed(ids: Iterable[str]) -> list[str]:
 class Collection:
     """An encrypted collection. One object may serve many threads, and always sees the latest commit."""
 
-    def __init__(self, place: Place, state: State, cache_mb: int = CACHE_MB, wait: float = WAIT) -> None:
+    def __init__(self, place: Place, state: State, cache_mb: int | None = None, wait: float = WAIT) -> None:
         self.name = place.name
         self.location = place.location
         self._place = place
@@ -64,7 +63,7 @@ class Collection:
         key_file: str | Path | None = None,
         passphrase: str | None = None,
         accept_rollback: bool = False,
-        cache_mb: int = CACHE_MB,
+        cache_mb: int | None = None,
         wait: float = WAIT,
         language: str | None = None,
         model: str | None = None,

@@ -13,18 +13,25 @@ from cluspr_es.index.files import Files
 from cluspr_es.index.head import Head, State
 from cluspr_es.index.salvage import salvage
 from cluspr_es.index.snapshot import Snapshot
+from cluspr_es.store.base import Version
 
 T = TypeVar("T")
 
 _ATTEMPTS = 10
+_SETTLED = 16  # reads in a row without a page, after which the next is expected to need none
 
 
 class Reader:
-    def __init__(self, head: Head, state: State, cache_mb: int) -> None:
+    def __init__(self, head: Head, state: State, cache_mb: int | None) -> None:
         self._head = head
         self._cache_mb = cache_mb
         self._lock = threading.Lock()
-        self._current = state, Snapshot(Files(head.store, state.keys, cache_mb), state.manifest)
+        self._current = state, self._first(state)
+
+    def _first(self, state: State) -> Snapshot:
+        files = Files(self._head.store, state.keys, self._cache_mb)
+        files.follow(state.manifest.segments)
+        return Snapshot(files, state.manifest)
 
     @property
     def snapshot(self) -> Snapshot:
@@ -40,11 +47,11 @@ class Reader:
                 or state.keys.header.collection != old.keys.header.collection
             ):
                 if state.keys is not old.keys:
-                    snapshot.files.resident.keep_only(())
-                    snapshot = Snapshot(Files(self._head.store, state.keys, self._cache_mb), state.manifest)
+                    snapshot.files.clear()
+                    snapshot = self._first(state)
                 elif state.manifest.generation != old.manifest.generation:
                     snapshot.files.lists.clear()
-                    snapshot.files.resident.keep_only(state.manifest.live_files())
+                    snapshot.files.follow(state.manifest.segments)
                     snapshot = Snapshot(snapshot.files, state.manifest, loaded or snapshot)
                 self._current = state, snapshot
             return snapshot
@@ -53,25 +60,32 @@ class Reader:
         return self.advance(self._head.read()).manifest.generation != snapshot.manifest.generation
 
     def read(self, action: Callable[[Snapshot], T]) -> T:
-        """Run an action on the current collection. The check that it is current rides on the action's first request."""
+        """Run an action on the current collection."""
         for attempt in range(_ATTEMPTS):
             state, snapshot = self._current
             meter = snapshot.files.meter
-            meter.asking, meter.searching, meter.pages = not attempt, True, 0
+            meter.searching, meter.pages = True, 0
             try:
-                result = action(snapshot)
-                asked = not meter.asking
+                result, version = (action(snapshot), None) if attempt else self._checked(action, snapshot)
             except (IntegrityError, UsageError):  # a page, a field or an id may be missing only from an old manifest
                 if attempt == _ATTEMPTS - 1 or not self._moved_from(snapshot):
                     raise
                 continue
             finally:
                 meter.asking = meter.searching = False
-            if attempt or state.version == (meter.version if asked else self._head.store.get([], True)[1]):
-                break
-            if not self._moved_from(snapshot):
+                meter.idle = 0 if meter.pages else meter.idle + 1
+            if attempt or state.version == version or not self._moved_from(snapshot):
                 break
         return result
+
+    def _checked(self, action: Callable[[Snapshot], T], snapshot: Snapshot) -> tuple[T, Version | None]:
+        """The manifest's version rides on the action's first request, or travels while one that makes none runs."""
+        store, meter = self._head.store, snapshot.files.meter
+        if meter.idle >= _SETTLED:
+            return store.version_during(lambda: action(snapshot))
+        meter.asking = True
+        result = action(snapshot)
+        return result, store.get([], True)[1] if meter.asking else meter.version
 
     def scan(self, select: Callable[[Snapshot], np.ndarray | None]) -> Iterator[Document]:
         """Every selected document once, even if commits replace the files meanwhile. Damage raises only at the end."""

@@ -34,8 +34,7 @@ def either_way(request, monkeypatch):
     """Only a large collection is worth pruning, so this one has to be made to."""
     if request.param == "pruned":
         monkeypatch.setattr(ranking, "_FEW", 0)
-        monkeypatch.setattr(ranking, "_FIRST_ROUND", 1)
-        monkeypatch.setattr(ranking, "_SEARCH_COST", 0)
+        monkeypatch.setattr(ranking, "_FIRST_ROUND", 0)
 
 
 def test_scores_equal_bm25s_on_the_same_tokens(docs, either_way):

@@ -20,7 +20,7 @@ def serve(
     tls_cert: Annotated[Path | None, Option(help="The service's certificate chain, as PEM.")] = None,
     tls_key: Annotated[Path | None, Option(help="The certificate's key, if it is in another file.")] = None,
     mode: Annotated[str, Option(help="How `_search` ranks: lexical, semantic or neural.")] = "lexical",
-    cache_mb: Annotated[int | None, Option(min=0, help="Memory for caches (320).")] = None,
+    cache_mb: Annotated[int | None, Option(min=0, help="Memory for caches (320, rising to 1,024 with size).")] = None,
     no_create: Annotated[bool, Option("--no-create", help="Refuse to create the collection.")] = False,
     language: Annotated[str | None, Option(help="The language of a new collection (en).")] = None,
     model: Annotated[str | None, Option(help="The model of a new collection: a name, a folder or none.")] = None,
@@ -32,8 +32,7 @@ def serve(
 
     Options(mode=mode)  # refuses an unknown mode now, not at the first search
     listener = Listener.bind(host, port, tls_cert, tls_key)
-    sizes = {} if cache_mb is None else {"cache_mb": cache_mb}
-    with listener.socket, target.open(create=not no_create, language=language, model=model, **sizes) as docs:
+    with listener.socket, target.open(create=not no_create, language=language, model=model, cache_mb=cache_mb) as docs:
         server = listener.server(create_app(docs, listener.token, [*LOOPBACK_NAMES, host, *(allow_host or ())], mode))
         url, shown = listener.url, listener.token if listener.generated else None
         lines = f"Serving {docs.name!r} at {url}\nSearch page: {url}/ui\nToken: {shown or 'from CLUSPR_SERVE_TOKEN'}"

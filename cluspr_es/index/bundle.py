@@ -75,6 +75,13 @@ class BundleReader:
     def array(self, name: str, dtype: DTypeLike) -> np.ndarray:
         return from_planes(self.blobs([name])[0], dtype)
 
+    def has_cached(self, name: str) -> bool:
+        return self._files.tables.get((self._file.id, name)) is not None
+
+    def forget(self, names: Sequence[str]) -> None:
+        for name in names:
+            self._files.tables.discard((self._file.id, name))
+
     def cached(self, names: Sequence[str], parse: Callable[[bytes], T], swell: int = 1) -> list[T]:
         """Parsed blobs, the missing ones fetched together. `swell` is their size in memory per byte."""
         cache = self._files.tables
@@ -109,31 +116,41 @@ class Table:
         return np.concatenate([np.empty(0, self._dtype), *map(self._parse, self._bundle.blobs(names))])
 
     def pin(self) -> np.ndarray:
-        """Hold every row for as long as this object lives, whatever the cache's budget."""
+        """Hold every row, less its key, for as long as this object lives, whatever the cache's budget."""
         self._pinned = self._pinned or self._cache.get(self._key) or _keyed(self.rows())
         return self._pinned[1]
 
+    def _blocks(self, keys: np.ndarray) -> list[str]:
+        fences = self._bundle.directory.fences[self._name]
+        blocks = np.unique(np.searchsorted(np.array(fences, np.uint64), keys, "right").clip(1) - 1)
+        return [f"{self._name}/{block}" for block in blocks.tolist() if fences]
+
+    def missing(self, keys: np.ndarray) -> list[Span]:
+        """What `find` would have to read."""
+        if self._pinned or self._cache.get(self._key):
+            return []
+        return self._bundle.spans([name for name in self._blocks(keys) if not self._bundle.has_cached(name)])
+
     def _load(self, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        fences = np.array(self._bundle.directory.fences[self._name], np.uint64)
-        blocks = np.unique(np.searchsorted(fences, keys, "right").clip(1) - 1)
-        self._asked += len(blocks)
-        size = len(fences) * _TABLE_BLOCK * (self._dtype.itemsize + 8)
-        if self._asked * 4 >= len(fences) and size * 2 <= self._cache.budget:
-            self._asked = -8 * len(fences)  # if it is pushed out, do not rush to load it again
+        names, blocks = self._blocks(keys), len(self._bundle.directory.fences[self._name])
+        self._asked += len(names)
+        if self._asked * 4 >= blocks and blocks * _TABLE_BLOCK * self._dtype.itemsize * 2 <= self._cache.budget:
+            self._asked = -8 * blocks  # if it is pushed out, do not rush to load it again
             whole = _keyed(self.rows())
+            self._bundle.forget([f"{self._name}/{block}" for block in range(blocks)])
             return self._cache.put(self._key, whole, whole[0].nbytes + whole[1].nbytes)
-        names = [f"{self._name}/{block}" for block in blocks.tolist() if len(fences)]
         return _keyed(np.concatenate([np.empty(0, self._dtype), *self._bundle.cached(names, self._parse)]))
 
     def find(self, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The positions in `keys` of those that the table has, and their rows."""
+        """The positions in `keys` of those that the table has, and their rows' other columns."""
         known, rows = self._pinned or self._cache.get(self._key) or self._load(keys)
         found, at = locate(known, keys)
-        return found, rows[at]
+        return found, rows.take(at)
 
 
 def _keyed(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    return np.ascontiguousarray(rows["key"]), rows
+    others = rows.view(np.uint8).reshape(len(rows), rows.itemsize)[:, 8:]
+    return np.ascontiguousarray(rows["key"]), others.copy().reshape(-1).view(rows.dtype.descr[1:])
 
 
 def locate(known: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,8 +1,8 @@
 """A least-recently-used cache with a budget in bytes, safe to share between threads."""
 
+import math
 import threading
 from collections.abc import Hashable
-from contextlib import suppress
 from operator import itemgetter
 from typing import Generic, TypeVar
 
@@ -14,9 +14,9 @@ _OVERHEAD = 400  # the Python objects around an entry
 
 
 class Cache(Generic[T]):
-    def __init__(self, budget: int) -> None:
-        self.budget = budget
-        self._entries: LRUCache[Hashable, tuple[T, int]] = LRUCache(budget, itemgetter(1))
+    def __init__(self) -> None:
+        self.budget = 0
+        self._entries: LRUCache[Hashable, tuple[T, int]] = LRUCache(math.inf, itemgetter(1))
         self._lock = threading.Lock()
 
     def get(self, key: Hashable) -> T | None:
@@ -25,9 +25,28 @@ class Cache(Generic[T]):
         return None if entry is None else entry[0]
 
     def put(self, key: Hashable, value: T, size: int) -> T:
-        with self._lock, suppress(ValueError):  # larger than the whole budget
-            self._entries[key] = value, size + _OVERHEAD
+        if size + _OVERHEAD <= self.budget:
+            with self._lock:
+                self._entries[key] = value, size + _OVERHEAD
+                self._trim()
         return value
+
+    @property
+    def size(self) -> int:
+        return int(self._entries.currsize)
+
+    def resize(self, budget: int) -> None:
+        with self._lock:
+            self.budget = max(budget, 0)
+            self._trim()
+
+    def _trim(self) -> None:
+        while self._entries.currsize > self.budget:
+            self._entries.popitem()
+
+    def discard(self, key: Hashable) -> None:
+        with self._lock:
+            self._entries.pop(key, None)
 
     def clear(self) -> None:
         with self._lock:

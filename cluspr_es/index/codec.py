@@ -56,22 +56,21 @@ def _pack(parts: np.ndarray, counts: np.ndarray) -> bytes:
 
 def _join(planes: np.ndarray) -> np.ndarray:
     values = planes[-1].astype(np.int32)
-    for plane in planes[-2::-1]:
+    for at in range(len(planes) - 2, -1, -1):
         values <<= 8
-        values |= plane
+        values |= planes[at]
     return values
 
 
 def unpack(data: bytes, packed: bool) -> tuple[np.ndarray, np.ndarray]:
     """A list's part numbers, rising, and in each twice the token's count, plus one if the title or a field has it."""
     if not packed:
-        rows = np.frombuffer(data, "<i4")
-        return rows >> 8, rows & 255
+        return np.frombuffer(data, "<i4") >> 8, np.frombuffer(data[::4], np.uint8)
     wide, narrow = divmod(data[3], 16)
     planes = np.frombuffer(decompress(data[4:]), np.uint8).reshape(wide + narrow, -1)
     gaps = _join(planes[:wide])
     gaps[0] = int.from_bytes(data[:3], "little")
-    return np.cumsum(gaps, out=gaps), _join(planes[wide:])
+    return np.add.accumulate(gaps, out=gaps), planes[wide] if narrow == 1 else _join(planes[wide:])
 
 
 class Lists(NamedTuple):

@@ -9,35 +9,56 @@ from typing import Any
 from cluspr_es.crypto.keys import PAYLOAD, Keys
 from cluspr_es.errors import IntegrityError
 from cluspr_es.index.cache import Cache
-from cluspr_es.index.manifest import File
+from cluspr_es.index.manifest import File, SegmentInfo
 from cluspr_es.index.resident import Resident
 from cluspr_es.store.base import Address, PageStore, Version
 
 Span = tuple[File, int, int]  # file, offset, size
 
-CACHE_MB = 320
+CACHE_MB = 320, 1024
+_PER_POSTINGS = 3  # bytes of cache for each stored byte of postings
+_PAGES = 16 << 20
 
 
 class Meter(threading.local):
     """What the current thread has read, and whether its next request should also ask for the manifest's version."""
 
     pages = 0
+    idle = 0  # reads in a row that needed no page
     searching = False
     asking = False
     version: Version | None = None
 
 
 class Files:
-    def __init__(self, store: PageStore, keys: Keys, cache_mb: int = CACHE_MB) -> None:
+    def __init__(self, store: PageStore, keys: Keys, cache_mb: int | None = None) -> None:
         self.store = store
         self.keys = keys
         self.cipher = lru_cache(4096)(keys.file)
         self.meter = Meter()
-        share = (cache_mb << 20) // 40
-        self.resident = Resident(self.fetch, 23 * share)
-        self.lists: Cache[Any] = Cache(11 * share)
-        self.tables: Cache[Any] = Cache(4 * share)
-        self._pages: Cache[bytes] = Cache(2 * share)
+        self.resident = Resident(self.fetch)
+        self.lists: Cache[Any] = Cache()
+        self.tables: Cache[Any] = Cache()
+        self._pages: Cache[bytes] = Cache()
+        self._cache_mb = cache_mb
+        self.follow(())
+
+    def follow(self, segments: Sequence[SegmentInfo]) -> None:
+        """Share out the cache. Unless a size was asked for, it grows with the postings, between two limits."""
+        roles: dict[str, list[File]] = {"text": [], "postings": [], "vectors": []}
+        for role, file in (each for segment in segments for each in segment.files()):
+            roles.get(role, []).append(file)
+        least, most = CACHE_MB if self._cache_mb is None else (self._cache_mb, self._cache_mb)
+        budget = min(max(_PER_POSTINGS * sum([file.size for file in roles["postings"]]), least << 20), most << 20)
+        self.resident.choose(roles.values(), budget * 2 // 3)
+        self.tables.resize(budget // 4)
+        self._pages.resize(min(budget // 20, _PAGES))
+        self._room = budget - self._pages.budget
+        self._balance()
+
+    def _balance(self) -> None:
+        """Decoded lists have whatever the others leave."""
+        self.lists.resize(self._room - self.resident.size - self.tables.size)
 
     def clear(self) -> None:
         for cache in (self.resident, self.lists, self.tables, self._pages):
@@ -53,11 +74,16 @@ class Files:
 
     def read(self, spans: Sequence[Span], *, recurring: bool = False) -> list[bytes]:
         """`recurring` is for files that searches go back to, and that are not cached in another form."""
-        resident, pages = self.resident.files, dict[tuple[bytes, int], bytes | None]()
-        held = [resident.get(file.id) for file, _, _ in spans]
+        resident = self.resident.files
+        found: list[Any] = [
+            (data := resident.get(file.id)) and data[at : at + size].tobytes() for file, at, size in spans
+        ]
+        if None not in found:
+            return found
+        pages: dict[tuple[bytes, int], bytes | None] = {}
         wanted: list[tuple[File, int]] = []
-        for (file, offset, size), data in zip(spans, held, strict=True):
-            for number in range(offset // PAYLOAD, (offset + size - 1) // PAYLOAD + 1) if data is None else ():
+        for (file, offset, size), held in zip(spans, found, strict=True):
+            for number in range(offset // PAYLOAD, (offset + size - 1) // PAYLOAD + 1) if held is None else ():
                 if (key := (file.id, number)) not in pages:
                     pages[key] = page = self._pages.get(key)
                     if page is None:
@@ -67,10 +93,8 @@ class Files:
                 pages[file.id, number] = self._pages.put((file.id, number), page or self._mirror(file, number), PAYLOAD)
             if recurring and self.meter.searching:
                 self.resident.missed({file for file, _ in wanted})
-        return [
-            _cut(pages, file, offset, size) if data is None else data[offset : offset + size].tobytes()
-            for (file, offset, size), data in zip(spans, held, strict=True)
-        ]
+            self._balance()
+        return [_cut(pages, *span) if held is None else held for span, held in zip(spans, found, strict=True)]
 
     def _mirror(self, file: File, number: int) -> bytes:
         page = self.fetch([(file, file.pages + number)])[0] if file.mirrored else None

@@ -5,7 +5,7 @@ single search reads only what it needs, and a busy process pays at most twice th
 """
 
 import threading
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 
@@ -20,24 +20,23 @@ _AT_ONCE = 256
 
 
 class Resident:
-    def __init__(self, fetch: Fetch, budget: int) -> None:
+    def __init__(self, fetch: Fetch) -> None:
         self.files: dict[bytes, memoryview] = {}
         self._fetch = fetch
-        self._budget = budget
-        self._misses: Counter[bytes] = Counter()
+        self.size = 0
+        self._misses: dict[bytes, int] = {}  # of every file that may be held
         self._admitted: dict[bytes, int] = {}  # sizes, of those waiting too
         self._waiting: deque[File] = deque()
         self._loader: threading.Thread | None = None
         self._lock = threading.Lock()
 
     def missed(self, files: Iterable[File]) -> None:
-        """Nothing is pushed out for a newcomer: files that take turns would only be fetched again and again."""
         with self._lock:
-            for file in files:
+            for file in [file for file in files if file.id in self._misses]:
                 self._misses[file.id] += 1
-                due = (self._misses[file.id] - 1) * _TRIP >= file.pages and file.id not in self._admitted
-                if due and sum(self._admitted.values()) + file.size <= self._budget:
+                if (self._misses[file.id] - 1) * _TRIP >= file.pages and file.id not in self._admitted:
                     self._admitted[file.id] = file.size
+                    self.size += file.size
                     self._waiting.append(file)
             if self._waiting and not self._loader:
                 self._loader = threading.Thread(target=self._work, name="cluspr-resident", daemon=True)
@@ -66,14 +65,23 @@ class Resident:
             if file.id in self._admitted:
                 self.files[file.id] = memoryview(data)
 
-    def keep_only(self, live: Iterable[File]) -> None:
-        ids = {file.id for file in live}
+    def choose(self, kinds: Iterable[Sequence[File]], room: int) -> None:
+        """A kind of file may be held only if all of that kind fit: with some, a search would still make its request."""
+        ids: list[bytes] = []
+        for files in kinds:
+            if (size := sum([file.size for file in files])) <= room:
+                room -= size
+                ids += [file.id for file in files]
+        self._keep(ids, self._misses)
+
+    def _keep(self, ids: Iterable[bytes], misses: dict[bytes, int]) -> None:
         with self._lock:
-            self._admitted = {id: size for id, size in self._admitted.items() if id in ids}
-            self._misses = Counter({id: count for id, count in self._misses.items() if id in ids})
-            self.files = {id: data for id, data in self.files.items() if id in ids}
+            self._misses = {id: misses.get(id, 0) for id in ids}
+            self._admitted = {id: size for id, size in self._admitted.items() if self._misses.get(id)}
+            self.files = {id: data for id, data in self.files.items() if id in self._admitted}
+            self.size = sum(self._admitted.values())
 
     def clear(self) -> None:
-        self.keep_only(())
+        self._keep(list(self._misses), {})
         if loader := self._loader:
             loader.join()

@@ -37,7 +37,7 @@ class lazy(Generic[T]):
 
 
 class Segment:
-    _KEPT = ("layout", "tables", "text", "heads", "owners", "long_parts", "lengths", "ranks", "passages")
+    _KEPT = ("layout", "tables", "text", "heads", "long", "long_parts", "lengths", "ranks", "passages")
 
     def __init__(self, files: Files, info: SegmentInfo, earlier: "Segment | None" = None) -> None:
         """`earlier` is the same segment before some deletions or a re-clustering; what it has read is kept."""
@@ -67,29 +67,32 @@ class Segment:
         return TextReader(self.info.text, self.layout)
 
     @lazy
-    def heads(self) -> np.ndarray:
-        """Every document's number, deleted ones too."""
-        if not self.has_long_documents:
-            return np.arange(self.info.parts, dtype=np.int32)
-        sizes = self.layout.array("sizes", "<i4")
-        return (np.cumsum(sizes) - sizes).astype(np.int32)
-
-    @lazy
-    def owners(self) -> np.ndarray:
-        """For each part, its document's number."""
-        return np.repeat(self.heads, np.diff(self.heads, append=self.info.parts))
+    def long(self) -> np.ndarray:
+        """Two rows: the numbers of the documents that have several parts, and how many."""
+        sizes = self.layout.array("sizes", "<i4") if self.has_long_documents else np.empty(0, np.int32)
+        at = np.flatnonzero(sizes > 1)
+        return np.array([at + np.cumsum(sizes[at] - 1) - (sizes[at] - 1), sizes[at]], np.int32)
 
     @lazy
     def long_parts(self) -> np.ndarray:
-        """Every part of the documents that have several."""
-        sizes = np.diff(self.heads, append=self.info.parts)
-        return ranges(self.heads[sizes > 1], sizes[sizes > 1]).astype(np.int32)
+        """Two rows: every part of those documents, and its document's number."""
+        return np.array([ranges(*self.long), self.long[0].repeat(self.long[1])], np.int32)
+
+    def _is_head(self) -> np.ndarray:
+        is_head = np.ones(self.info.parts, bool)
+        is_head[self.long_parts[0]] = self.long_parts[0] == self.long_parts[1]
+        return is_head
+
+    @lazy
+    def heads(self) -> np.ndarray:
+        """Every document's number, deleted ones too."""
+        return np.flatnonzero(self._is_head()).astype(np.int32)
 
     def _by_part(self, values: np.ndarray) -> np.ndarray:
         if not self.has_long_documents:
             return values
         spread = np.zeros(self.info.parts, values.dtype)
-        spread[self.heads] = values
+        spread[self._is_head()] = values
         return spread
 
     @lazy
@@ -117,7 +120,7 @@ class Segment:
     @lazy
     def alive(self) -> np.ndarray:
         """By number: whether it is a live document's."""
-        alive = self._by_part(np.ones(self.info.documents, bool))
+        alive = self._is_head()
         alive[self.deleted] = False
         return alive
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from cluspr_es.documents import Document
 from cluspr_es.index import records
+from cluspr_es.index.bundle import locate
 from cluspr_es.index.codec import ranges
 from cluspr_es.index.files import Files, Span
 from cluspr_es.index.manifest import Manifest
@@ -18,6 +19,7 @@ from cluspr_es.text.analysis import Analyzer
 from cluspr_es.text.model import Model, load_model
 
 _analyzer = cache(Analyzer)
+_FEW_TOKENS = 32
 _SCAN = 4 << 20  # characters read at a time, roughly
 
 
@@ -40,20 +42,31 @@ class Snapshot:
             known = old.get(info.text.id)
             self.segments.append(known if known and known.info == info else Segment(files, info, known))
         *self.bases, self.size = accumulate((info.parts for info in manifest.segments), initial=0)
+        self.block_bits = min(max(self.size.bit_length() // 2 - 5, 4), 8)  # 32 documents a block, in a million
         self.documents = manifest.documents
         self.topics = manifest.clustering.topics
-        self.has_long_documents = any(segment.has_long_documents for segment in self.segments)
 
     @lazy
     def model(self) -> Model | None:
         return load_model(self.settings.model, self.settings.model_digest) if self.settings.model else None
 
-    @lazy
-    def mean_length(self) -> float:
+    def prepare(self, tokens: np.ndarray) -> None:
+        """Fetch what a search for these tokens needs of every segment, so that none makes requests of its own."""
         if cold := [segment for segment in self.segments if "lengths" not in segment.__dict__]:
             self.files.read([span for segment in cold for span in segment.directory_spans()])
-            self.files.read([span for segment in cold for span in segment.search_spans()])
+        spans = [span for segment in cold for span in segment.search_spans()]
+        if spans := spans + [span for each in self.segments for span in each.lexicon.missing(tokens[:_FEW_TOKENS])]:
+            self.files.read(spans)
+
+    @lazy
+    def mean_length(self) -> float:
         return sum(segment.live_length for segment in self.segments) / max(self.documents, 1) or 1.0
+
+    @lazy
+    def lengths(self) -> np.ndarray:
+        """Terms in each document, by its number, in a row for each block of neighbours."""
+        padding = np.zeros(-self.size % (1 << self.block_bits), np.uint8)
+        return np.concatenate([*(each.lengths for each in self.segments), padding]).reshape(-1, 1 << self.block_bits)
 
     def __iter__(self) -> Iterator[tuple[int, Segment]]:
         return zip(self.bases, self.segments, strict=True)
@@ -79,14 +92,16 @@ class Snapshot:
     def lookup(self, terms: Sequence[str]) -> Lookup:
         return self.lookup_tokens(self.tokens(terms) if self.segments else np.zeros(len(terms), np.uint64))
 
-    def lookup_tokens(self, tokens: np.ndarray, segments: Sequence[Segment] | None = None) -> Lookup:
+    def lookup_tokens(self, tokens: np.ndarray) -> Lookup:
         df, topics = np.zeros(len(tokens), np.int64), np.full(len(tokens), -1, np.int32)
-        for segment in self.segments if segments is None else segments:
-            if segment.info.inverted:
-                found, rows = segment.lexicon.find(tokens)
-                df[found] += rows["df"]
-                topics[found] = rows["topic"]
+        for found, rows in self.entries(tokens):
+            df[found] += rows["df"]
+            topics[found] = rows["topic"]
         return Lookup(df, topics)
+
+    def entries(self, tokens: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+        """For each segment that has a lexicon, the positions in `tokens` of those that it has, and their rows."""
+        return [segment.lexicon.find(tokens) for segment in self.segments if segment.info.inverted]
 
     def words(self, prefix: str) -> list[str]:
         """The words as written, folded, that start with `prefix`. Some may be in deleted documents only."""
@@ -107,12 +122,16 @@ class Snapshot:
             numbers[found[live]] = rows["number"][live] + base
         return numbers
 
+    @lazy
+    def _long(self) -> np.ndarray:
+        found = [np.add(segment.long, [[base], [0]]) for base, segment in self]
+        return np.concatenate([np.empty((2, 0), np.int64), *found], axis=1)
+
     def extents(self, numbers: np.ndarray) -> np.ndarray:
         """How many parts each document has."""
         sizes = np.ones(len(numbers), np.int64)
-        for segment, at, local in self.by_segment(numbers) if self.has_long_documents else ():
-            if segment.has_long_documents:
-                sizes[at] = segment.owners.searchsorted(local.astype(np.int32), "right") - local
+        found, at = locate(self._long[0], numbers)
+        sizes[found] = self._long[1].take(at)
         return sizes
 
     def parts(self, numbers: np.ndarray) -> list[Part]:

@@ -109,7 +109,8 @@ def _in_pages(segment: Segment, pages: list[int]) -> np.ndarray:
     text, starts = segment.text, np.array(pages, np.int64) * PAYLOAD
     first = text.offsets.searchsorted(starts, "right") - 1
     end = text.offsets.searchsorted(starts + PAYLOAD).clip(max=len(text.firsts) - 1)
-    owners = np.unique(segment.owners[ranges(text.firsts[first], text.firsts[end] - text.firsts[first])])
+    parts = ranges(text.firsts[first], text.firsts[end] - text.firsts[first])
+    owners = np.unique(segment.heads[segment.heads.searchsorted(parts, "right") - 1])
     return owners[segment.alive[owners]]
 
 

@@ -1,21 +1,20 @@
 """From scores to opened documents, best first, ties by id."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
+import msgspec
 import numpy as np
 
 from cluspr_es.index.records import Part
 from cluspr_es.index.snapshot import Snapshot
 from cluspr_es.search.matching import Match, Opened
-from cluspr_es.search.postings import contains
-from cluspr_es.search.ranking import Weighted, leaders
+from cluspr_es.search.ranking import Weighted, best
+from cluspr_es.search.sets import contains
 
 _AT_ONCE = 2000
 
 
-@dataclass(slots=True)
-class Candidate:
+class Candidate(msgspec.Struct, gc=False):
     number: int
     score: float
     head: Part  # id, title, fields, and the start of the text
@@ -41,14 +40,14 @@ def resolve(snapshot: Snapshot, match: Match) -> tuple[np.ndarray, dict[int, int
 
 
 def verified(
-    snapshot: Snapshot, match: Match, scores: np.ndarray, k: int
+    snapshot: Snapshot, match: Match, terms: Sequence[Weighted], k: int
 ) -> tuple[np.ndarray, np.ndarray, dict[int, int]]:
     """Matches that include the best `k`. Candidates are checked best first, in growing rounds."""
     ids: dict[int, str] = {}
     passed: dict[int, int | None] = {}
     want = k
     while True:
-        docs, values = leaders(snapshot, match.maybe, scores, want)
+        docs, values = best(snapshot, terms, want, match.maybe)
         for doc in open_documents(snapshot, np.array(sorted(set(docs.tolist()) - ids.keys()), np.int32)):
             ids[doc.number] = doc.head.id
             if match.holds(doc):
@@ -60,10 +59,7 @@ def verified(
         want = min(want * 8, want * (k + 1) * 2 // (len(good) + 1))
 
 
-def _best_parts(snapshot: Snapshot, docs: np.ndarray, terms: Sequence[Weighted]) -> np.ndarray:
-    extents = snapshot.extents(docs)
-    if extents.max() == 1:
-        return docs
+def _best_parts(docs: np.ndarray, extents: np.ndarray, terms: Sequence[Weighted]) -> np.ndarray:
     starts = np.cumsum(extents) - extents
     parts = (np.repeat(docs - starts, extents) + np.arange(extents.sum())).astype(np.int32)
     merit = np.zeros(len(parts))
@@ -77,12 +73,15 @@ def open_candidates(
 ) -> list[Candidate]:
     """In one request. Of a long document, only the first part and the best are read."""
     numbers = parts = docs.tolist()
-    if snapshot.has_long_documents and numbers:
-        parts = [matched.get(*pair) for pair in zip(numbers, _best_parts(snapshot, docs, terms).tolist(), strict=True)]
+    if sum((extents := snapshot.extents(docs)).tolist()) > len(docs):
+        parts = [matched.get(*pair) for pair in zip(numbers, _best_parts(docs, extents, terms).tolist(), strict=True)]
     wanted = list(dict.fromkeys(numbers + parts))
     stored = dict(zip(wanted, snapshot.parts(np.array(wanted, np.int64)), strict=True))
-    found = [
-        Candidate(number, score, stored[number], part, stored[part].text)
-        for number, score, part in zip(numbers, scores.tolist(), parts, strict=True)
-    ]
-    return sorted(found, key=lambda candidate: (-candidate.score, candidate.head.id))
+    found = zip(numbers, scores.tolist(), parts, strict=True)
+    return in_order(
+        [Candidate(number, score, stored[number], part, stored[part].text) for number, score, part in found]
+    )
+
+
+def in_order(candidates: list[Candidate]) -> list[Candidate]:
+    return sorted(candidates, key=lambda candidate: (-candidate.score, candidate.head.id))

@@ -1,6 +1,5 @@
 """One search, from the query tree to hits."""
 
-from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass
 
@@ -13,12 +12,14 @@ from cluspr_es.index.fields import flatten
 from cluspr_es.index.snapshot import Snapshot
 from cluspr_es.search import ranking
 from cluspr_es.search.candidates import Candidate, open_candidates, resolve, verified
+from cluspr_es.search.fetching import fetch
 from cluspr_es.search.matching import Match, combine
 from cluspr_es.search.plan import Plan
-from cluspr_es.search.postings import Postings, fetch, union
+from cluspr_es.search.postings import Postings
 from cluspr_es.search.query import Query
 from cluspr_es.search.rerank import DEPTH, Asked, rerank
 from cluspr_es.search.router import ROUTED_TOPICS, Route, emphasise, route, weigh_related
+from cluspr_es.search.sets import union
 from cluspr_es.search.snippets import Snippets, Wanted
 from cluspr_es.search.spelling import suggest
 
@@ -105,12 +106,10 @@ class _Search:
                 sentence = text if self.plan.plain and text else " ".join(self.plan.words)
                 asked = Asked(sentence, self.plan.words, self.typed, self.own)
                 candidates = rerank(snapshot, self.mode, asked, candidates)
-            hits = list(self._hits(candidates[options.offset : end], self._snippets()))
+            hits = self._hits(candidates[options.offset : end], self._snippets())
         searched = sorted(set().union(*(postings.topics for postings in self.fetched.values())))
         routing = Routing(searched, len(snapshot.topics), self.route.topics)
-        unknown = [
-            w for w, term in self.plan.words.items() if term in self.fetched and not len(self.fetched[term].docs)
-        ]
+        unknown = [w for w, term in self.plan.words.items() if term in self.fetched and not len(self.fetched[term])]
         suggestion = suggest(snapshot, text, unknown) if unknown and options.suggest else None
         words = [*self.plan.words, *self.plan.expansions]
         return Results(text, hits, routing, words, list(self.added), total, suggestion=suggestion)
@@ -119,7 +118,7 @@ class _Search:
         match = self.plan.match(self.fetched, [postings for postings, _ in self.related])
         if not self.pruned:
             return match
-        reached = Match.exactly(union(self.snapshot, [postings.docs for postings, _ in self.terms]))
+        reached = Match.exactly(union(self.snapshot, [postings for postings, _ in self.terms]))
         return combine(self.snapshot, [reached, match], [], 0, [])
 
     def _best(self, k: int) -> list[Candidate]:
@@ -127,21 +126,18 @@ class _Search:
         parts: dict[int, int] = {}
         if self.plan.plain:
             docs, scores = ranking.best(snapshot, self.terms, k)
+        elif (match := self._match()).check:
+            docs, scores, parts = verified(snapshot, match, self.terms, k)
         else:
-            match = self._match()
-            docs, scores = match.maybe, ranking.score(snapshot, self.terms, match.maybe)
-            if match.check:
-                docs, scores, parts = verified(snapshot, match, scores, k)
-        return open_candidates(snapshot, *ranking.leaders(snapshot, docs, scores, k), self.terms, parts)[:k]
+            docs, scores = ranking.best(snapshot, self.terms, k, match.maybe)
+        return open_candidates(snapshot, docs, scores, self.terms, parts)[:k]
 
     def _page_of_all(self, docs: np.ndarray, parts: dict[int, int]) -> list[Hit]:
         snapshot, limit, offset = self.snapshot, self.options.limit, self.options.offset
         if limit == 0:
             return []
-        scores, snippets = ranking.score(snapshot, self.terms, docs), self._snippets()
-        if limit is not None:
-            docs, scores = ranking.leaders(snapshot, docs, scores, offset + limit)
-        hits: list[Hit] = []
+        docs, scores = ranking.best(snapshot, self.terms, len(docs) if limit is None else offset + limit, docs)
+        hits, snippets = list[Hit](), self._snippets()
         for at in range(0, len(docs), _AT_ONCE):
             some = slice(at, at + _AT_ONCE)
             hits += self._hits(open_candidates(snapshot, docs[some], scores[some], self.terms, parts), snippets)
@@ -160,12 +156,24 @@ class _Search:
             )
         return Snippets(self.snapshot.analyzer, terms, typed)
 
-    def _hits(self, candidates: list[Candidate], snippets: Snippets) -> Iterator[Hit]:
-        for candidate in candidates:
-            head = candidate.head
-            text = candidate.text or head.title or " · ".join(value for _, value in flatten(head.fields))
-            body = text.lstrip("# ").removeprefix(head.title) if head.title else text
-            snippet, highlights = snippets.cut(body) if body[:1] in ("\n", "\r") else ("", [])
-            if not highlights:  # the title is repeated only if nothing else matches
-                snippet, highlights = snippets.cut(text)
-            yield Hit(head.id, candidate.score, head.title, snippet, head.fields, highlights)
+    def _hits(self, candidates: list[Candidate], snippets: Snippets) -> list[Hit]:
+        texts = [
+            each.text or each.head.title or " · ".join(value for _, value in flatten(each.head.fields))
+            for each in candidates
+        ]
+        bodies = [_body(text, each.head.title) for text, each in zip(texts, candidates, strict=True)]
+        cut = snippets.cut(bodies)
+        # The title is repeated only if nothing else matches.
+        if bare := [at for at, (_, marked) in enumerate(cut) if not marked and bodies[at] is not texts[at]]:
+            for at, snippet in zip(bare, snippets.cut([texts[at] for at in bare]), strict=True):
+                cut[at] = snippet
+        return [
+            Hit(each.head.id, each.score, each.head.title, snippet, each.head.fields, highlights)
+            for each, (snippet, highlights) in zip(candidates, cut, strict=True)
+        ]
+
+
+def _body(text: str, title: str) -> str:
+    """A text without a first line that is its title."""
+    body = text.lstrip("# ").removeprefix(title) if title else ""
+    return body if body[:1] in ("\n", "\r") else text

@@ -2,49 +2,64 @@
 
 import threading
 from collections.abc import Sequence
-from itertools import repeat
+from itertools import count, repeat
 
 import numpy as np
 
-from cluspr_es.text.analysis import Analyzer
+from cluspr_es.text.analysis import CHUNK_TABLE, Analyzer, pairs, words
 from cluspr_es.text.model import Model
 
+OPENING = 0  # the number of the mark before each text
+
+_MARK = b"\xff"  # UTF-8 never contains it
 _FULL = 60_000
 
 
-class Glossary(dict[str, int]):
-    """Numbers words. Stop words and the empty word have term 0."""
+class Glossary:
+    """Numbers words. Stop words and the opening mark have term 0."""
 
     def __init__(self, analyzer: Analyzer, model: Model | None) -> None:
+        self.numbers = {_MARK: OPENING}
         self.term_numbers = {"": 0}
-        self.rows = np.zeros(_FULL, [("term", "i4"), ("weight", "f4"), ("scale", "f4")])
+        self.terms = np.zeros(_FULL, np.intp)
+        self.weights, self.scales = np.zeros((2, _FULL), np.float32)
         self.vectors = np.zeros((_FULL, model.dimensions if model else 0), np.int8)
         self._analyzer, self._model = analyzer, model
         self._lock = threading.Lock()
 
-    def number(self, words: Sequence[str]) -> np.ndarray:
-        numbers = np.fromiter(map(self.get, words, repeat(-1)), np.intp, len(words))
+    def number(self, texts: Sequence[str]) -> np.ndarray:
+        """The words of the texts in one run."""
+        spaced = [
+            text.encode().translate(CHUNK_TABLE) if text.isascii() else " ".join(words(text) + pairs(text)).encode()
+            for text in texts
+        ]
+        run = b" \xff ".join([b"", *spaced]).split()
+        numbers = np.fromiter(map(self.numbers.get, run, repeat(-1)), np.intp, len(run))
         if len(unknown := (numbers < 0).nonzero()[0]):
-            new = [words[at] for at in unknown.tolist()]
+            new = [run[at] for at in unknown.tolist()]
             with self._lock:
-                self._learn([word for word in dict.fromkeys(new) if word not in self])
-            numbers[unknown] = [self[word] for word in new]
+                self._learn([word for word in dict.fromkeys(new) if word not in self.numbers])
+            numbers[unknown] = [self.numbers[word] for word in new]
         return numbers
 
-    def _learn(self, words: list[str]) -> None:
-        start, end = len(self), len(self) + len(words)
-        if end > len(self.rows):
-            self.rows = np.resize(self.rows, 2 * end)
-            self.vectors = np.resize(self.vectors, (2 * end, self.vectors.shape[1]))
-        stop, terms, rows = self._analyzer.stop_words, self.term_numbers, self.rows[start:end]
-        stems = ["" if word in stop else stem for word, stem in zip(words, self._analyzer.stems(words), strict=True)]
-        rows["term"] = [terms.setdefault(stem, len(terms)) for stem in stems]
+    def _learn(self, new: list[bytes]) -> None:
+        rows, found = slice(len(self.numbers), len(self.numbers) + len(new)), [word.decode() for word in new]
+        if rows.stop > len(self.terms):
+            size = 2 * rows.stop
+            self.weights, self.scales = np.resize(self.weights, size), np.resize(self.scales, size)
+            self.terms, self.vectors = (
+                np.resize(self.terms, size),
+                np.resize(self.vectors, (size, self.vectors.shape[1])),
+            )
+        stop, terms = self._analyzer.stop_words, self.term_numbers
+        stems = ["" if word in stop else stem for word, stem in zip(found, self._analyzer.stems(found), strict=True)]
+        self.terms[rows] = [terms.setdefault(stem, len(terms)) for stem in stems]
         if self._model:
-            vectors = self._model.word_vectors(words)
-            rows["weight"] = [self._model.rarity(word) ** 2 for word in words]
-            rows["scale"] = np.abs(vectors).max(axis=1, initial=1e-9) / 127
-            self.vectors[start:end] = np.rint(vectors / rows["scale"][:, None])
-        self.update(zip(words, range(start, end), strict=True))  # last, so that no thread meets an unfinished row
+            vectors = self._model.word_vectors(found)
+            self.weights[rows] = [self._model.rarity(word) ** 2 for word in found]
+            self.scales[rows] = np.maximum.reduce(np.abs(vectors), axis=1, initial=1e-9) / 127
+            self.vectors[rows] = np.rint(vectors / self.scales[rows, None])
+        self.numbers.update(zip(new, count(rows.start), strict=False))  # last: no thread may meet an unfinished row
 
 
 _current: dict[tuple[Analyzer, Model | None], Glossary] = {}
@@ -53,6 +68,6 @@ _current: dict[tuple[Analyzer, Model | None], Glossary] = {}
 def glossary(analyzer: Analyzer, model: Model | None) -> Glossary:
     """A full one is given up for an empty one."""
     found = _current.get((analyzer, model))
-    if found is None or len(found) > _FULL * 0.9:
+    if found is None or len(found.numbers) > _FULL * 0.9:
         found = _current[analyzer, model] = Glossary(analyzer, model)
     return found

@@ -8,7 +8,8 @@ import numpy as np
 from cluspr_es.index.fields import flatten, is_worded
 from cluspr_es.index.records import Part
 from cluspr_es.index.snapshot import Snapshot
-from cluspr_es.search.postings import NONE, contains, intersection, union
+from cluspr_es.search.postings import NONE
+from cluspr_es.search.sets import contains, intersection, union
 from cluspr_es.text.analysis import words
 
 _MARGIN = 4000  # characters on each side of the cut between two parts

@@ -1,7 +1,7 @@
 """A query tree made ready for one snapshot: the terms that it needs and scores, and how to match it."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,8 +10,9 @@ from cluspr_es.errors import QueryError
 from cluspr_es.index.fields import Kind, classify, is_worded
 from cluspr_es.index.snapshot import Snapshot
 from cluspr_es.search import filters
+from cluspr_es.search.fetching import blend
 from cluspr_es.search.matching import Match, combine, occurs
-from cluspr_es.search.postings import NONE, Postings, blend, contains, intersection, union
+from cluspr_es.search.postings import NONE, Postings
 from cluspr_es.search.query import (
     MAX_DEPTH,
     MAX_EXPANSION,
@@ -27,6 +28,7 @@ from cluspr_es.search.query import (
     Words,
 )
 from cluspr_es.search.ranking import Weighted
+from cluspr_es.search.sets import Numbers, intersection, union
 from cluspr_es.search.spelling import fuzzy, usual_distance
 from cluspr_es.search.syntax import check_text
 from cluspr_es.text.analysis import pairs, words
@@ -173,7 +175,7 @@ class Plan:
         if name == "text" and not self._keywords_only:  # a term that the title and fields lack can only be in the text
             if not any(len(postings.headed) for postings in lists):
                 return Match.exactly(docs)
-            match.sure = union(snapshot, [each.docs[~contains(each.headed, each.docs)] for each in lists])
+            match.sure = union(snapshot, [np.setdiff1d(each.docs, each.headed, True) for each in lists])
         return match
 
     def _side_by_side(self, text: str, found: list[str], name: str | None, stemmed: bool, scored: bool) -> Binder:
@@ -214,11 +216,11 @@ class Plan:
         return bind
 
     def _checked(
-        self, test: Callable[[list[str]], bool], name: str | None, docs: list[np.ndarray], parts: list[np.ndarray]
+        self, test: Callable[[list[str]], bool], name: str | None, docs: Sequence[Numbers], parts: list[np.ndarray]
     ) -> Match:
         return Match(self._narrow(name, docs), NONE, occurs(test, name, [] if self._keywords_only else parts))
 
-    def _narrow(self, name: str | None, docs: list[np.ndarray]) -> np.ndarray:
+    def _narrow(self, name: str | None, docs: Sequence[Numbers]) -> np.ndarray:
         """The documents that can match, given the lists of the words that a match has."""
         sets = [] if self._keywords_only or name == "id" else docs
         if name is not None and name not in filters.BUILT_IN:
@@ -278,5 +280,5 @@ class Plan:
         return bind
 
 
-def _lists(postings: list[Postings], name: str | None) -> tuple[list[np.ndarray], list[np.ndarray]]:
+def _lists(postings: list[Postings], name: str | None) -> tuple[list[Numbers], list[np.ndarray]]:
     return [each.within(name) for each in postings], [each.parts for each in postings]

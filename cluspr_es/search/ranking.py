@@ -5,107 +5,127 @@ from collections.abc import Iterable
 import numpy as np
 
 from cluspr_es.index.snapshot import Snapshot
-from cluspr_es.search.postings import BLOCK_BITS, Postings
+from cluspr_es.search.postings import NONE, Postings, blocks_of, dampings, gather
 
 Weighted = tuple[Postings, float]
 
 _SLACK = 1 - 1e-5  # sums of bounds are rounded otherwise than sums of scores
-_SEARCH_COST = 12  # a binary search, in postings added to an accumulator
-_FEW = 30_000  # postings that are quicker to add up than to prune
-_FIRST_ROUND = 6  # blocks for each hit wanted
-_IN_BLOCK = np.arange(1 << BLOCK_BITS, dtype=np.int32)
+_LEAST = 1e-30
+_FIRST_ROUND = 36  # blocks, besides three for each hit wanted
+_GROWTH = 6
+_PROMISING = 0.55  # of the highest bound
+_AT_ONCE = 1 << 21  # terms × documents
+_FEW = 1000  # documents that are quicker to score than to prune
 
 
 def _ordered(terms: Iterable[Weighted]) -> list[Weighted]:
-    return sorted((t for t in terms if len(t[0].docs) and t[1] > 0), key=lambda t: (t[0].term, t[1]))
+    return sorted([t for t in terms if len(t[0]) and t[1] > 0], key=lambda t: (t[0].term, t[1]))
 
 
-def _weigh(scores: np.ndarray, weight: float) -> np.ndarray:
-    return scores if weight == 1 else scores * np.float32(weight)
+def _in_blocks(snapshot: Snapshot, terms: list[Weighted], blocks: np.ndarray) -> np.ndarray:
+    """The score of every document of these blocks, end to end."""
+    step = max(64, _AT_ONCE // len(terms) >> snapshot.block_bits)
+    if len(blocks) > step:
+        return np.concatenate(
+            [_in_blocks(snapshot, terms, blocks[at : at + step]) for at in range(0, len(blocks), step)]
+        )
+    slots, counts, sizes = gather([postings for postings, _ in terms], blocks)
+    damping = dampings(snapshot, snapshot.lengths.take(blocks, axis=0))
+    scores = _bm25(counts, damping.take(slots), _weights(terms).repeat(sizes))
+    return np.bincount(slots, scores, damping.size)
 
 
-def _work(snapshot: Snapshot, terms: list[Weighted]) -> int:
-    return sum([len(postings.docs) for postings, _ in terms]) + snapshot.size // 8
+def _weights(terms: list[Weighted]) -> np.ndarray:
+    return np.array([postings.idf * weight for postings, weight in terms], np.float32)
 
 
-def _everywhere(snapshot: Snapshot, terms: list[Weighted]) -> np.ndarray:
-    totals = np.zeros(snapshot.size, np.float32)
-    for postings, weight in terms:
-        np.add.at(totals, postings.docs, _weigh(postings.scores, weight))
-    return totals
+def _bm25(counts: np.ndarray, damping: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    scores = counts.astype(np.float32)
+    scores /= scores + damping
+    scores *= weights
+    return scores
+
+
+def by_term(snapshot: Snapshot, terms: list[Weighted], docs: np.ndarray) -> np.ndarray:
+    """Terms × a few documents, in any order: what each term adds to each score."""
+    bits = snapshot.block_bits
+    slots, counts, sizes = gather([postings for postings, _ in terms], docs >> bits)
+    own = (np.arange(len(docs)) << bits | docs & (1 << bits) - 1).take(slots >> bits) == slots
+    table = np.zeros((len(terms), len(docs)), np.int32)
+    table[np.arange(len(terms)).repeat(sizes)[own], slots[own] >> bits] = counts[own]
+    return _bm25(table, dampings(snapshot, snapshot.lengths.take(docs)), _weights(terms)[:, None])
 
 
 def score(snapshot: Snapshot, terms: Iterable[Weighted], docs: np.ndarray) -> np.ndarray:
-    """The scores of the given documents."""
+    """The scores of these documents, which rise."""
+    if not (ordered := _ordered(terms)) or not len(docs):
+        return np.zeros(len(docs))
+    blocks, slots = blocks_of(docs, snapshot.block_bits)
+    return _in_blocks(snapshot, ordered, blocks).take(slots)
+
+
+def best(
+    snapshot: Snapshot, terms: Iterable[Weighted], k: int, among: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The `leaders` of those documents that have any of the terms, or of those `among`, which rise."""
     ordered = _ordered(terms)
-    if len(docs) * len(ordered) * _SEARCH_COST > _work(snapshot, ordered):
-        return _everywhere(snapshot, ordered).take(docs)
-    totals, docs = np.zeros(len(docs), np.float32), docs.astype(np.int32, copy=False)
-    for postings, weight in ordered:
-        at = postings.docs.searchsorted(docs)
-        totals += _weigh(postings.scores.take(at, mode="clip"), weight) * (postings.docs.take(at, mode="clip") == docs)
-    return totals
+    if among is None:
+        return leaders(snapshot, *_pruned(snapshot, ordered, k, None), k)
+    if len(among) > max(_FEW, 16 * k):
+        allowed = np.zeros(snapshot.lengths.shape, bool)
+        allowed.ravel()[among] = True
+        docs, scores = _pruned(snapshot, ordered, k, allowed)
+        if len(docs) >= k:  # otherwise some with none of the terms are wanted too
+            return leaders(snapshot, docs, scores, k)
+    return leaders(snapshot, among, score(snapshot, ordered, among), k)
 
 
-def best(snapshot: Snapshot, terms: Iterable[Weighted], k: int) -> tuple[np.ndarray, np.ndarray]:
-    """Documents and scores that include the best `k` of any of the terms, and all that tie with them.
+def _pruned(
+    snapshot: Snapshot, terms: list[Weighted], k: int, allowed: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The best `k` and all that tie with them.
 
-    The terms' best scores in a block of neighbouring documents bound every score there. The most promising blocks
-    are scored first, and then only those whose bound reaches what they have shown to be needed.
+    The terms' best scores in a block bound every score there. Blocks are scored in growing rounds, the most promising
+    first, until no other's bound reaches what they have shown to be needed.
     """
-    ordered = _ordered(terms)
-    work = _work(snapshot, ordered)
-    if work < _FEW:
-        return _reaching(None, _everywhere(snapshot, ordered), 0)
-    bounds = _bounds(snapshot, ordered)
-    blocks = _likely(bounds, _FIRST_ROUND * k)
-    docs, totals = _in_blocks(ordered, blocks)
-    bar = float(np.partition(totals, -k)[-k]) if len(totals) >= k else 0.0
-    bounds[blocks] = 0
-    blocks = (bounds >= max(bar * _SLACK, 1e-30)).nonzero()[0]
-    if len(blocks) * len(ordered) * 4 * _SEARCH_COST > work:
-        return _reaching(None, _everywhere(snapshot, ordered), bar)
-    if len(blocks):
-        more = _in_blocks(ordered, blocks)
-        docs, totals = np.concatenate([docs, more[0]]), np.concatenate([totals, more[1]])
-    return _reaching(docs, totals, bar)
-
-
-def _reaching(docs: np.ndarray | None, totals: np.ndarray, bar: float) -> tuple[np.ndarray, np.ndarray]:
-    keep = (totals >= max(bar, 1e-30)).nonzero()[0]
-    return keep.astype(np.int32) if docs is None else docs.take(keep), totals.take(keep)
-
-
-def _bounds(snapshot: Snapshot, terms: list[Weighted]) -> np.ndarray:
-    bounds = np.zeros((snapshot.size >> BLOCK_BITS) + 1, np.float32)
+    if not terms:
+        return NONE, np.empty(0)
+    bits, bounds = snapshot.block_bits, np.zeros(len(snapshot.lengths), np.float32)
     for postings, weight in terms:
         postings.raise_bounds(bounds, weight)
-    return bounds
+    if allowed is not None:
+        bounds *= allowed.view(np.uint64).any(axis=1)
+    rounds, leading, bar = [], np.empty(0), _LEAST
+    floor, count = max(float(np.maximum.reduce(bounds)) * _PROMISING, _LEAST), _FIRST_ROUND + 3 * k
+    while len(blocks := _likely(bounds, floor, count)):
+        totals = _in_blocks(snapshot, terms, blocks)
+        if allowed is not None:
+            totals *= allowed.take(blocks, axis=0).ravel()
+        slots = (totals >= bar).nonzero()[0]
+        rounds.append((blocks, slots, totals.take(slots)))
+        leading = np.concatenate([leading[-k:], rounds[-1][2]])
+        if len(leading) >= k:
+            leading.partition(-k)
+            bar = float(leading[-k])
+        bounds[blocks] = 0
+        floor, count = max(bar * _SLACK, _LEAST), count * _GROWTH
+    docs, scores = [NONE], [leading[:0]]
+    for blocks, slots, totals in rounds:
+        slots = slots.take(kept := (totals >= bar).nonzero()[0])
+        docs.append(slots + (blocks - np.arange(len(blocks)) << bits).take(slots >> bits))
+        scores.append(totals.take(kept))
+    return np.concatenate(docs), np.concatenate(scores)
 
 
-def _likely(bounds: np.ndarray, count: int) -> np.ndarray:
-    """The blocks with the highest bounds, in order."""
-    highest = max(float(bounds.max()), 1e-20)
-    for share in (0.7, 0.4, 1e-9):
-        blocks = (bounds >= highest * share).nonzero()[0]
-        if len(blocks) > count:
-            return np.sort(blocks.take(bounds.take(blocks).argpartition(-count)[-count:]))
-    return blocks
-
-
-def _in_blocks(terms: list[Weighted], blocks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Every document of these blocks, with its score."""
-    count, firsts = len(blocks), blocks.astype(np.int32) << BLOCK_BITS
-    edges = np.concatenate([firsts, firsts + len(_IN_BLOCK)])
-    shifts = (np.arange(count) << BLOCK_BITS) - firsts
-    totals = np.zeros(count << BLOCK_BITS, np.float32)
-    for postings, weight in terms:
-        found = postings.docs.searchsorted(edges)
-        sizes = found[count:] - found[:count]
-        at = (found[count:] - sizes.cumsum()).repeat(sizes)
-        at += np.arange(len(at))
-        totals[postings.docs.take(at) + shifts.repeat(sizes)] += _weigh(postings.scores.take(at), weight)
-    return (firsts[:, None] + _IN_BLOCK).ravel(), totals
+def _likely(bounds: np.ndarray, floor: float, count: int) -> np.ndarray:
+    """Of the blocks whose bounds reach `floor`, about `count` of the highest, in order."""
+    blocks = (bounds >= floor).nonzero()[0]
+    if len(blocks) <= count:
+        return blocks
+    values = bounds.take(blocks)
+    ranked = values.copy()
+    ranked.partition(-count)
+    return blocks[values >= ranked[-count]]
 
 
 def leaders(snapshot: Snapshot, docs: np.ndarray, scores: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:

@@ -3,15 +3,13 @@
 The same number are looked at whatever page is asked for, so pages are slices of one list.
 """
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from cluspr_es.index.snapshot import Snapshot
 from cluspr_es.search import ranking, signals
-from cluspr_es.search.candidates import Candidate
-from cluspr_es.search.postings import contains
+from cluspr_es.search.candidates import Candidate, in_order
 from cluspr_es.search.ranking import Weighted
 from cluspr_es.search.signals import Reading, Word
 from cluspr_es.text.model import Model
@@ -57,8 +55,8 @@ def rerank(snapshot: Snapshot, mode: str, asked: Asked, candidates: list[Candida
         return candidates
     merits = blend(gather(snapshot, mode, asked, pool), WEIGHTS[mode])
     scores = pool[-1].score + pool[0].score * (merits - merits.min()).astype(float).round(4)
-    pool = [replace(candidate, score=score) for candidate, score in zip(pool, scores.tolist(), strict=True)]
-    return sorted(pool, key=lambda candidate: (-candidate.score, candidate.head.id)) + rest
+    scored = zip(pool, scores.tolist(), strict=True)
+    return in_order([Candidate(old.number, score, old.head, old.part, old.text) for old, score in scored]) + rest
 
 
 def gather(snapshot: Snapshot, mode: str, asked: Asked, pool: list[Candidate]) -> Evidence:
@@ -93,11 +91,11 @@ def _query(asked: Asked) -> list[Word]:
 
 def _exact(snapshot: Snapshot, terms: list[Weighted], pool: list[Candidate]) -> np.ndarray:
     """The head of the lexical ranking, for as long as each document has a rare word of the query or all its words."""
-    docs = np.array([candidate.number for candidate in pool], np.int32)
-    has = np.array([contains(postings.docs, docs) for postings, _ in terms])
-    exact = np.asarray(has.all(axis=0) | has[[len(postings.docs) <= _RARE for postings, _ in terms]].any(axis=0))
+    scores = ranking.by_term(snapshot, terms, np.array([candidate.number for candidate in pool]))
+    has = scores > 0
+    exact = np.asarray(has.all(axis=0) | has[[len(postings) <= _RARE for postings, _ in terms]].any(axis=0))
     if exact.any():
-        order = np.lexsort((~exact, -ranking.score(snapshot, terms, docs)))
+        order = np.lexsort((~exact, -scores.sum(axis=0, dtype=float)))
         exact[order] = np.logical_and.accumulate(exact[order])
     return exact
 

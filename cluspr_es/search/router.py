@@ -8,7 +8,7 @@ import numpy as np
 
 from cluspr_es.index.manifest import ABSTRACT, TopicWords
 from cluspr_es.index.snapshot import Snapshot
-from cluspr_es.search.postings import K1, B, Postings
+from cluspr_es.search.postings import Postings
 from cluspr_es.search.ranking import Weighted
 from cluspr_es.text.analysis import Analyzer
 from cluspr_es.text.model import Model
@@ -19,7 +19,6 @@ _RELATED = 0.5  # the least cosine between a word and a related one
 _PER_WORD = 3
 _RELATED_WEIGHT = 0.3
 _ALL_RELATED_WEIGHT = 0.6  # together, a word's relatives count for less than it does
-_SAMPLE = 256  # documents in which a term's repetition is measured
 _MOST_REPEATS = 8
 
 
@@ -115,21 +114,9 @@ def emphasise(snapshot: Snapshot, terms: list[Weighted], words: dict[str, str]) 
     if len(terms) < 2:
         return terms
     stress = [
-        _repetition(snapshot, postings) ** 0.6
+        min(postings.repeats, _MOST_REPEATS) ** 0.6
         * (model.rarity(written.get(postings.term, postings.term)) ** 0.7 if model else 1)
         for postings, _ in terms
     ]
     mean = sum(stress) / len(stress)
     return [(postings, weight * each / mean) for (postings, weight), each in zip(terms, stress, strict=True)]
-
-
-def _repetition(snapshot: Snapshot, postings: Postings) -> float:
-    """How often a term occurs in a document that has it, recovered from a sample of its BM25 scores."""
-    if not len(postings.docs):
-        return 1.0
-    sample = slice(None, None, 1 + len(postings.docs) // _SAMPLE)
-    shares, total = postings.scores[sample] / postings.idf, 0.0
-    odds = shares / (1.000001 - shares)
-    for segment, at, local in snapshot.by_segment(postings.docs[sample]):
-        total += float(odds[at] @ (K1 * (1 - B) + K1 * B / snapshot.mean_length * segment.lengths[local]))
-    return min(total / len(odds), _MOST_REPEATS)

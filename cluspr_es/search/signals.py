@@ -5,10 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cluspr_es.search.glossary import Glossary, glossary
+from cluspr_es.search.glossary import OPENING, Glossary, glossary
 from cluspr_es.search.postings import K1, B
-from cluspr_es.text.analysis import Analyzer, pairs, words
-from cluspr_es.text.encoder import unit
+from cluspr_es.text.analysis import Analyzer
 from cluspr_es.text.model import Model
 
 EXCERPT = 2000  # characters of a text that are judged
@@ -53,34 +52,36 @@ def excerpt(text: str, query: Sequence[Word]) -> str:
 
 def alike(rows: np.ndarray) -> np.ndarray:
     """Cosines between rows, once what they all share is taken out: it is only the query's subject."""
-    rows = unit(rows)
-    rows = rows - rows.mean(axis=0)
-    rows /= np.sqrt(np.einsum("ij,ij->i", rows, rows) + 1e-6)[:, None]  # copies leave only rounding noise
-    return rows @ rows.T
+    products = (rows @ rows.T).astype(float)
+    scale = 1 / np.sqrt(products.diagonal() + 1e-24)
+    cosines = products * scale * scale[:, None]
+    shared = np.add.reduce(cosines) / len(rows)
+    cosines -= shared + shared[:, None] - np.add.reduce(shared) / len(rows)
+    scale = 1 / np.sqrt(cosines.diagonal() + 1e-4)  # copies leave only rounding noise
+    return cosines * scale * scale[:, None]
 
 
 class _Tokens:
     """The terms of some texts, stop words left out, in one run. Column 0 opens each text and matches nothing."""
 
     def __init__(self, texts: Sequence[str], known: Glossary) -> None:
-        found: list[str] = []
-        ends = []
-        for text in texts:
-            found.append("")
-            found += words(text)
-            found += pairs(text)
-            ends.append(len(found))
-        sizes = np.diff(ends, prepend=0)
-        run = known.number(found)
-        terms = known.rows["term"].take(run)
-        keep = ((terms > 0) | (run == run[0])).nonzero()[0]
-        distinct, firsts, columns = np.unique(terms.take(keep), return_index=True, return_inverse=True)
-        order = firsts.argsort()  # by first appearance, so that nothing depends on what earlier searches met
-        self.terms, self.written = distinct.take(order), run.take(keep.take(firsts.take(order)))
-        self.columns = order.argsort().take(columns)
-        self.texts = np.repeat(np.arange(len(texts)), sizes).take(keep)
-        self.starts = np.flatnonzero(self.columns == 0)
-        self.damping = (K1 * (1 - B + B * sizes / sizes.mean())).astype(np.float32)[:, None]
+        run = known.number(texts)
+        terms = known.terms.take(run)
+        opens = run == OPENING
+        keep = ((terms > 0) | opens).nonzero()[0]
+        terms, places = terms.take(keep), np.arange(len(keep))
+        table = np.empty(len(known.terms), np.intp)  # only the entries of these terms are written or read
+        table[terms] = len(keep)
+        np.minimum.at(table, terms, places)
+        firsts = (table.take(terms) == places).nonzero()[0]  # in this order, nothing depends on earlier searches
+        self.terms, self.written = terms.take(firsts), run.take(keep.take(firsts))
+        table[self.terms] = places[: len(firsts)]
+        self.columns = table.take(terms)
+        self.starts = (terms == 0).nonzero()[0]
+        self.texts = (terms == 0).cumsum() - 1
+        bounds = np.concatenate([opens.nonzero()[0], [len(run)]])
+        relative = (bounds[1:] - bounds[:-1]) * (len(texts) / len(run))
+        self.damping = (K1 * (1 - B) + K1 * B * relative).astype(np.float32)[:, None]
 
     def saturated(self, cells: np.ndarray, amounts: np.ndarray | None, width: int) -> np.ndarray:
         """Texts × `width` totals, levelled off as BM25 levels a frequency."""
@@ -97,13 +98,16 @@ def read(texts: Sequence[str], query: Sequence[Word], analyzer: Analyzer, model:
     bags[:, 0] = 0
     matches = np.zeros((len(query), width), np.float32)
     if model:
-        rows, vectors = known.rows.take(tokens.written), known.vectors.take(tokens.written, axis=0).astype(np.float32)
-        bags *= rows["weight"]
-        matches = (vectors @ model.word_vectors([word.written for word in query]).T).T * rows["scale"]
+        vectors, scales = (
+            known.vectors.take(tokens.written, axis=0).astype(np.float32),
+            known.scales.take(tokens.written),
+        )
+        bags *= known.weights.take(tokens.written)
+        matches = np.array([vectors @ row for row in model.word_vectors([word.written for word in query])]) * scales
     matches[np.arange(len(query)), own] = 1
     matches[:, 0] = 0
     same_words = alike(bags)
-    same_meaning = alike(bags * rows["scale"] @ vectors) if model else same_words
+    same_meaning = alike(bags * scales @ vectors) if model else same_words
     return Reading(shares @ _early(tokens, matches), _near(tokens, own) @ shares, same_words, same_meaning)
 
 
@@ -119,8 +123,8 @@ def _near(tokens: _Tokens, own: np.ndarray) -> np.ndarray:
     word_of = np.full(len(tokens.written), -1)
     word_of[own] = np.arange(len(own))
     word_of[0] = -1
-    places = np.flatnonzero(word_of[tokens.columns] >= 0)
+    places = (word_of.take(tokens.columns) >= 0).nonzero()[0]
     found, texts = word_of[tokens.columns[places]], tokens.texts[places]
-    earned = ((found[1:] != found[:-1]) & (texts[1:] == texts[:-1])) / np.diff(places) ** 2
+    earned = ((found[1:] != found[:-1]) & (texts[1:] == texts[:-1])) / (places[1:] - places[:-1]) ** 2
     cells = texts * len(own) + found
     return tokens.saturated(np.concatenate([cells[1:], cells[:-1]]), np.concatenate([earned, earned]), len(own))

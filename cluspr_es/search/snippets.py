@@ -1,17 +1,25 @@
-"""The best passage of a text for a query, and the places of its words there."""
+"""The best passage of each hit for a query, and the places of its words there. All hits are worked on as one text."""
 
-import re
+from bisect import bisect_left
 from collections.abc import Mapping
+from itertools import accumulate
 from typing import NamedTuple
 
+import numpy as np
+
 from cluspr_es.documents import Highlight
-from cluspr_es.text.analysis import CHUNK_TABLE, Analyzer, spans
+from cluspr_es.search.marking import Marker, Marks
+from cluspr_es.text.analysis import Analyzer
 
 LENGTH = 220
 _LEAD = 50  # characters of context before the first mark
-_OTHER_LETTER = re.compile(r"[^\W\x00-\x7f]|[\u0300-\u036f\u00ad]")
+_STRETCH = LENGTH - _LEAD
+_LONG = 4000  # characters; of a longer text, only the surroundings of the best stretch have their spacing evened out
+_AROUND = 600
 
-Mark = tuple[int, int, str]
+Snippet = tuple[str, list[Highlight]]
+
+_new = tuple.__new__  # twice as quick as calling a named tuple's class
 
 
 class Wanted(NamedTuple):
@@ -21,69 +29,93 @@ class Wanted(NamedTuple):
 
 class Snippets:
     def __init__(self, analyzer: Analyzer, terms: Mapping[str, Wanted], typed: Mapping[str, str]) -> None:
-        """`typed` maps words to their terms; it finds the few, like "dying", that do not start as their stems do."""
-        self._stem = analyzer.stem
-        self._terms = terms
-        starts = {term[:-1] if len(term) > 3 else term for term in terms}
-        starts |= {word for word, term in typed.items() if not word.startswith(term[:-1])}
-        self._starts = [f" {start}".encode() for start in starts if start.isascii()]
-        self._seen: dict[bytes, str] = {}
+        self._marker = Marker(analyzer, terms, typed)
+        self._weights = np.array([int(wanted.weight * 1000) + 1 for wanted in terms.values()], float)  # sums are exact
+        self._related = np.array([wanted.related for wanted in terms.values()], bool)
 
-    def marks(self, text: str) -> list[Mark]:
-        if len(self._starts) > 64 or not (text.isascii() or not _OTHER_LETTER.search(text)):
-            return [(start, end, term) for start, end, word in spans(text) if (term := self._stem(word)) in self._terms]
-        plain = b" %b " % text.encode("ascii", "replace").translate(CHUNK_TABLE)
-        find, seen, found = plain.find, self._seen, set()
-        for start in self._starts:
-            at = find(start)
-            while at >= 0:
-                end = find(32, at + 1)
-                word = plain[at + 1 : end]
-                if word not in seen:
-                    seen[word] = self._stem(word.decode())
-                if (term := seen[word]) in self._terms:
-                    found.add((at, end - 1, term))
-                at = find(start, end)
-        return sorted(found)
+    def cut(self, texts: list[str]) -> list[Snippet]:
+        texts = list(texts)
+        if long := [at for at, text in enumerate(texts) if len(text) > _LONG]:
+            for at, (_, first, last) in zip(long, self._find([texts[at] for at in long])[0], strict=True):
+                texts[at] = _surroundings(texts[at], first, last)
+        texts = list(map(_evened, texts))
+        found, marks = self._find(texts)
+        starts, snippets = marks.starts.tolist(), []
+        rows = list(zip(starts, marks.ends.tolist(), self._related.take(marks.terms).tolist(), strict=True))
+        for text, (offset, first, last) in zip(texts, found, strict=True):
+            start, end = _window(text, first, last)
+            shift, limit = (start > 0) - start - offset, offset + end
+            highlights = [
+                _new(Highlight, (left + shift, (right if right < limit else limit) + shift, related))
+                for left, right, related in rows[bisect_left(starts, offset + start) : bisect_left(starts, limit)]
+            ]
+            snippet = f"{'…' if start else ''}{text[start:end]}{'…' if end < len(text) else ''}"
+            snippets.append((snippet, highlights if text.isascii() else _joined(highlights)))
+        return snippets
 
-    def _densest(self, marks: list[Mark]) -> tuple[int, int]:
-        """The stretch with the most weight in distinct terms. Terms side by side, as in a phrase, count for more."""
-        if marks[-1][1] - marks[0][0] <= LENGTH - _LEAD:
-            return marks[0][0], marks[-1][1]
-        inside: dict[str, int] = {}
-        bonus = [0.0] * len(marks)
-        total, best, stretch, first = 0.0, -1.0, marks[0][:2], 0
-        for at, (start, end, term) in enumerate(marks):
-            weight = self._terms[term].weight
-            inside[term] = inside.get(term, 0) + 1
-            beside = at and start - marks[at - 1][1] <= 2 and marks[at - 1][2] != term
-            bonus[at] = weight * (0.3 if beside else 0.01)
-            total += bonus[at] + (weight if inside[term] == 1 else 0)
-            while first < at and end - marks[first][0] > LENGTH - _LEAD:
-                leaving = marks[first][2]
-                inside[leaving] -= 1
-                total -= bonus[first] + (0 if inside[leaving] else self._terms[leaving].weight)
-                first += 1
-            if total > best + 1e-9:
-                best, stretch = total, (marks[first][0], end)
-        return stretch
+    def _find(self, texts: list[str]) -> tuple[list[tuple[int, int, int]], Marks]:
+        """For each text, where it starts in the whole, and the ends of its best stretch; then the whole's marks."""
+        offsets = np.array([0, *accumulate([len(text) + 1 for text in texts])])
+        marks = self._marker.marks("\n".join(texts))
+        merits, starts, ends = self._merits(marks, offsets).tolist(), marks.starts.tolist(), marks.ends.tolist()
+        found, bounds = [], marks.starts.searchsorted(offsets).tolist()
+        for offset, low, high in zip(offsets.tolist(), bounds, bounds[1:], strict=False):
+            first = last = offset
+            if high > low:
+                at = merits.index(max(merits[low:high]), low)
+                first, last = starts[bisect_left(starts, ends[at] - _STRETCH, low, at)], ends[at]
+            found.append((offset, first - offset, last - offset))
+        return found, marks
 
-    def cut(self, text: str) -> tuple[str, list[Highlight]]:
-        if "\n" in text or "  " in text or "\t" in text or "\r" in text:
-            text = " ".join(text.split())
-        marks = self.marks(text)
-        first, last = self._densest(marks) if marks and len(text) > LENGTH else (0, 0)
-        start = max(0, min(first - _LEAD, len(text) - LENGTH))
-        end = min(len(text), start + LENGTH)
-        if start:
-            start = text.find(" ", start - 1, first) + 1 or start
-        if end < len(text) and (space := text.rfind(" ", max(last, end - 30), end + 1)) > 0:
-            end = space
-        shift, terms = (1 if start else 0) - start, self._terms
-        highlights: list[Highlight] = []
-        for left, right, term in marks:
-            if start <= left < end:
-                joined = highlights and highlights[-1].end == left + shift  # characters of an unspaced script
-                left = highlights.pop().start - shift if joined else left
-                highlights.append(Highlight(left + shift, min(right, end) + shift, terms[term].related))
-        return f"{'…' if start else ''}{text[start:end]}{'…' if end < len(text) else ''}", highlights
+    def _merits(self, marks: Marks, offsets: np.ndarray) -> np.ndarray:
+        """For the stretch that each mark ends, the weight of its distinct terms. Terms side by side count for more."""
+        starts, ends, terms = marks
+        count, apart = len(terms), offsets.searchsorted(starts, "right") * LENGTH
+        starts, ends, weights = starts + apart, ends + apart, self._weights.take(terms)
+        leaves = np.maximum(ends.searchsorted(starts + _STRETCH, "right"), np.arange(1, count + 1))
+        order = terms.argsort(kind="stable")
+        again, repeated = order[1:], order[:-1]
+        yields = leaves.copy()  # to the term's next mark, if that comes first
+        yields[repeated] = np.where(terms.take(again) == terms.take(repeated), again, count)
+        np.minimum(yields, leaves, out=yields)
+        bonus = weights.copy()
+        bonus[1:][(starts[1:] - ends[:-1] <= 2) & (terms[1:] != terms[:-1])] *= 30
+        weights *= 100
+        lost = np.bincount(yields, weights, count + 1) + np.bincount(leaves, bonus, count + 1)
+        return (weights + bonus - lost[:-1]).cumsum()
+
+
+def _joined(highlights: list[Highlight]) -> list[Highlight]:
+    """Neighbouring characters of an unspaced script make one highlight."""
+    joined: list[Highlight] = []
+    for each in highlights:
+        joined.append(each._replace(start=joined.pop().start) if joined and joined[-1].end == each.start else each)
+    return joined
+
+
+def _evened(text: str) -> str:
+    return " ".join(text.split()) if "\n" in text or "  " in text or "\t" in text or "\r" in text else text
+
+
+def _surroundings(text: str, first: int, last: int) -> str:
+    """Enough of a text that a snippet of this stretch ends short of it, wherever the text does."""
+    around = _AROUND
+    while True:
+        start, end = max(first - around, 0), last + around
+        sides = text[start:first] if start else None, text[last:end] if end < len(text) else None
+        if all(side is None or len(_evened(side)) > LENGTH + _LEAD for side in sides):
+            return text[start:end]
+        around *= 4
+
+
+def _window(text: str, first: int, last: int) -> tuple[int, int]:
+    """`LENGTH` characters about a stretch, less any word that is cut."""
+    if (size := len(text)) <= LENGTH:
+        return 0, size
+    start = min(first - _LEAD, size - LENGTH) if first > _LEAD else 0
+    end = start + LENGTH
+    if start:
+        start = text.find(" ", start - 1, first) + 1 or start
+    if end < size and (space := text.rfind(" ", max(last, end - 30), end + 1)) > 0:
+        end = space
+    return start, end

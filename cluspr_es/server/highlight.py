@@ -9,9 +9,9 @@ from msgspec.structs import asdict
 
 from cluspr_es.index.fields import flatten
 from cluspr_es.index.snapshot import Snapshot
+from cluspr_es.search.marking import Marker
 from cluspr_es.search.plan import Plan
 from cluspr_es.search.query import Bool, Fuzzy, Prefix, Query, Text, Value, Words, any_of
-from cluspr_es.search.snippets import Mark, Snippets, Wanted
 from cluspr_es.server.dsl import MAX_FIELDS, stored_name
 from cluspr_es.server.protocol import Options, convert, listed
 from cluspr_es.server.source import is_named
@@ -19,6 +19,7 @@ from cluspr_es.server.source import is_named
 Count = Annotated[int, Meta(ge=0)]
 Tag = Annotated[str, Meta(max_length=256)]
 Tags = Tag | Annotated[list[Tag], Meta(min_length=1, max_length=1)]
+Mark = tuple[int, int, int]  # start, end, and which term
 Fragment = tuple[str, int, int, list[Mark]]  # a value, a stretch of it, and the marks there
 
 
@@ -57,15 +58,15 @@ class Highlighter:
         self._snapshot = snapshot
         self._leaves = list(_leaves(query))
         self._added = dict(zip(added, snapshot.analyzer.stems(added), strict=True))
-        self._markers: dict[str | None, Snippets] = {}
+        self._markers: dict[str | None, Marker] = {}
 
-    def _marker(self, field: str | None) -> Snippets:
+    def _marker(self, field: str | None) -> Marker:
         if field not in self._markers:
             leaves = [leaf for leaf in self._leaves if field is None or leaf.field in (None, field)]
             plan = Plan(self._snapshot, any_of(*leaves))
             terms = [*plan.weights, *(term for found in plan.expansions.values() for term in found.values())]
-            wanted = dict.fromkeys([*terms, *self._added.values()] if leaves else [], Wanted(1, False))
-            self._markers[field] = Snippets(self._snapshot.analyzer, wanted, self._added | plan.words)
+            wanted = [*terms, *self._added.values()] if leaves else []
+            self._markers[field] = Marker(self._snapshot.analyzer, wanted, self._added | plan.words)
         return self._markers[field]
 
     def entry(self, source: dict[str, Any]) -> dict[str, Any]:
@@ -84,7 +85,10 @@ class Highlighter:
     def _fragments(self, name: str, values: list[str], style: _Style) -> list[str]:
         marker = self._marker(stored_name(self._snapshot, name) if style.require_field_match else None)
         size = style.fragment_size if style.number_of_fragments else 0
-        found = [each for value in values for each in _cut(value, marker.marks(value), size or len(value))]
+        found: list[Fragment] = []
+        for value in values:
+            marks = zip(*(column.tolist() for column in marker.marks(value)), strict=True)
+            found += _cut(value, list(marks), size or len(value))
         if not found and style.no_match_size:
             found = [(values[0], 0, style.no_match_size, [])]
         richest = sorted(range(len(found)), key=lambda at: -len({term for _, _, term in found[at][3]}))

@@ -9,9 +9,10 @@ from cluspr_es.collection import Collection
 from cluspr_es.index.snapshot import Snapshot
 from cluspr_es.search import engine
 from cluspr_es.search.candidates import open_documents
+from cluspr_es.search.fetching import fetch
 from cluspr_es.search.plan import Plan
-from cluspr_es.search.postings import contains, fetch
 from cluspr_es.search.query import Query, Words
+from cluspr_es.search.sets import contains
 from cluspr_es.server.dsl import EVERYTHING, Compiler
 from cluspr_es.server.highlight import Count, Highlighter
 from cluspr_es.server.protocol import SHARDS, Options, Refusal, convert

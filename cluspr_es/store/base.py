@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from typing import Protocol
+from typing import Protocol, TypeVar
+
+T = TypeVar("T")
 
 CENTRAL = "central"
 STATISTICS = "statistics"  # the one index whose records are readable JSON, in collections that ask for it
@@ -39,6 +41,9 @@ class PageStore(Protocol):
 
     def get(self, addresses: Sequence[Address], version: bool = False) -> tuple[list[bytes | None], Version | None]:
         """Each value, or None if it is absent; and, if asked, the manifest's version from the same request."""
+
+    def version_during(self, work: Callable[[], T]) -> tuple[T, Version | None]:
+        """What `work` returns, and the manifest's version, asked for so that the answer travels meanwhile."""
 
     def delete(self, addresses: Sequence[Address]) -> None: ...
 

@@ -15,6 +15,7 @@ from elasticsearch import Elasticsearch
 from tenacity import RetryCallState, Retrying, retry_if_exception_type, wait_random_exponential
 
 from cluspr_es.errors import StoreError, UsageError
+from cluspr_es.store.overlap import CONNECTIONS, Node
 
 T = TypeVar("T")
 
@@ -71,7 +72,7 @@ class Connection:
             if any(node.scheme == "http" and not _is_loopback(node.hostname or "") for node in nodes):
                 raise UsageError(f"Credentials are not sent over plain HTTP to {location}. Use https://.")
             self._headers["authorization"] = authorization
-        options: dict[str, Any] = {}
+        options: dict[str, Any] = {"connections_per_node": CONNECTIONS}
         if any(node.scheme == "https" for node in nodes):
             try:
                 options["ssl_context"] = ssl.create_default_context(cafile=ca_cert)
@@ -79,7 +80,7 @@ class Connection:
                 raise UsageError(f"Cannot read the CA certificate {ca_cert}: {error}") from None
         raw = dict.fromkeys(("application/json", "application/x-ndjson", "text/*"), _Bytes())
         try:
-            client = Elasticsearch(location.split(","), serializers=raw, connections_per_node=32, **options)
+            client = Elasticsearch(location.split(","), serializers=raw, node_class=Node, meta_header=False, **options)
         except ValueError as error:
             raise UsageError(f"Cannot use the store {location}: {error}") from None
         # The transport, unlike the client's methods, sends plain JSON, which OpenSearch accepts too.

@@ -17,6 +17,7 @@ from msgspec.json import encode
 from cluspr_es.errors import IntegrityError, StoreError
 from cluspr_es.store.base import CENTRAL, INDEX_NAME, STATISTICS, Address, ConflictError, Record, Version
 from cluspr_es.store.connection import Connection, TransientError
+from cluspr_es.store.overlap import during
 
 T = TypeVar("T")
 
@@ -205,6 +206,11 @@ class ElasticStore:
             for (index, _), item in zip(addresses, items, strict=False)
         ]
         return values, items[-1].version if version and items[-1].found else None
+
+    def version_during(self, work: Callable[[], T]) -> tuple[T, Version | None]:
+        path, absent = f"/{self._name}-{CENTRAL}/_doc/{_MANIFEST}?_source=false", ('"found":false', *_MISSING)
+        result, reply = during(lambda: self._server.request("GET", path, None, absent), work)
+        return result, None if reply is None else self._decode(reply, _Item).version
 
     def ids(self, index: str) -> Iterator[str]:
         target = f"/{self._name}-{index}"

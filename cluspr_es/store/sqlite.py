@@ -6,9 +6,12 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TypeVar
 
 from cluspr_es.errors import IntegrityError, StoreError
 from cluspr_es.store.base import CENTRAL, Address, ConflictError, Record, Version
+
+T = TypeVar("T")
 
 _APPLICATION = 0x436C5072
 _ROWS = 500  # a statement at a time, well under SQLite's limit on parameters
@@ -134,9 +137,14 @@ class SqliteStore:
                     query = f"SELECT id, CAST(value AS BLOB) FROM pages WHERE place = {_PLACE} AND id IN "
                     for id, value in db.execute(f"{query}({','.join('?' * len(some))})", (self._name, index, *some)):
                         found[index, id] = value
-            query = "SELECT '', place, version FROM manifests WHERE collection = ?"
-            current = db.execute(query, (self._name,)).fetchone() if version else None
-        return [found.get(address) for address in addresses], current
+        return [found.get(address) for address in addresses], self._version() if version else None
+
+    def _version(self) -> Version | None:
+        with self._reading() as db:
+            return db.execute("SELECT '', place, version FROM manifests WHERE collection = ?", (self._name,)).fetchone()
+
+    def version_during(self, work: Callable[[], T]) -> tuple[T, Version | None]:
+        return work(), self._version()
 
     def delete(self, addresses: Sequence[Address]) -> None:
         with self._transaction() as db:

@@ -18,7 +18,7 @@ _TABLE_BATCH = 256
 
 def unit(rows: np.ndarray) -> np.ndarray:
     """Rows scaled to length 1. Zero rows stay zero."""
-    lengths = np.sqrt(np.einsum("...i,...i", rows, rows))[..., None]
+    lengths = np.sqrt(np.vecdot(rows, rows))[..., None]
     return rows / np.maximum(lengths, np.float32(1e-12))
 
 

@@ -16,7 +16,7 @@ import numpy as np
 from platformdirs import user_cache_dir
 
 from cluspr_es.errors import UsageError
-from cluspr_es.text.encoder import WITHOUT_MODEL, Encoder, model_files
+from cluspr_es.text.encoder import WITHOUT_MODEL, Encoder, model_files, unit
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 PASSAGE_PIECES = 254
@@ -43,9 +43,8 @@ class Model:
             if self._encoder.is_unknown(pieces):
                 vectors[row] = 0
             elif len(pieces) > 1:
-                total = np.add.reduce(self._table.take(pieces, axis=0))
-                vectors[row] = total / max(math.sqrt(total @ total), 1e-12)
-        return vectors
+                np.add.reduce(self._table.take(pieces, axis=0), out=vectors[row])
+        return unit(vectors)
 
     def embed(self, texts: Sequence[str]) -> np.ndarray:
         """One unit row a text, for as much of it as fits in one passage."""

@@ -1,0 +1,48 @@
+"""Sets of document numbers: rising arrays, or postings, of which only the blocks in question are read."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from cluspr_es.index.snapshot import Snapshot
+from cluspr_es.search.postings import NONE, Postings, blocks_of, gather
+
+Numbers = np.ndarray | Postings
+
+
+def listed(numbers: Numbers) -> np.ndarray:
+    return numbers.docs if isinstance(numbers, Postings) else numbers
+
+
+def union(snapshot: Snapshot, sets: Sequence[Numbers], minimum: int = 1) -> np.ndarray:
+    """The numbers in at least `minimum` of these sets."""
+    sets = [numbers for numbers in sets if len(numbers)]
+    if len(sets) <= minimum == 1:
+        return listed(sets[0]) if sets else NONE
+    counts = np.zeros(snapshot.size, bool if minimum == 1 else np.int32)
+    for numbers in map(listed, sets):
+        counts[numbers] = True if minimum == 1 else counts[numbers] + 1
+    return np.flatnonzero(counts if minimum == 1 else counts >= minimum).astype(np.int32)
+
+
+def contains(known: Numbers, wanted: np.ndarray) -> np.ndarray:
+    """For each of `wanted`, which rise, whether the set has it."""
+    if not len(known) or not len(wanted):
+        return np.zeros(len(wanted), bool)
+    if isinstance(known, Postings) and len(wanted) * 16 < len(known):
+        blocks, slots = blocks_of(wanted, known.bits)
+        has = np.zeros(len(blocks) << known.bits, bool)
+        has[gather([known], blocks).slots] = True
+        return has.take(slots)
+    known = listed(known)
+    if len(wanted) * 16 > len(known) > 4096:
+        return np.isin(wanted, known, kind="table")
+    return known.take(known.searchsorted(wanted.astype(known.dtype, copy=False)), mode="clip") == wanted
+
+
+def intersection(sets: Sequence[Numbers]) -> np.ndarray:
+    smallest, *others = sorted(sets, key=len)
+    common = listed(smallest)
+    for other in others:
+        common = common[contains(other, common)]
+    return common
