@@ -16,7 +16,7 @@ from cluspr_es.index.files import Span
 from cluspr_es.index.manifest import File
 from cluspr_es.index.upload import FileWriter, Uploader
 
-BLOCK = 4096
+BLOCK = 3072
 BLOCKS = np.dtype([("parts", "<u4"), ("size", "<u4")])
 LAYOUT = ("dictionary", "blocks")
 

@@ -2,48 +2,41 @@
 
 import threading
 from collections.abc import Sequence
-from itertools import count, repeat
 
 import numpy as np
 
-from cluspr_es.text.analysis import CHUNK_TABLE, Analyzer, pairs, words
+from cluspr_es.text.analysis import Analyzer, pairs, words
+from cluspr_es.text.chunks import Chunks
 from cluspr_es.text.model import Model
 
-OPENING = 0  # the number of the mark before each text
-
-_MARK = b"\xff"  # UTF-8 never contains it
 _FULL = 60_000
+_BITS = 17
 
 
 class Glossary:
-    """Numbers words. Stop words and the opening mark have term 0."""
+    """Numbers words. Stop words and `END` have term 0."""
 
     def __init__(self, analyzer: Analyzer, model: Model | None) -> None:
-        self.numbers = {_MARK: OPENING}
+        self.size = 1
         self.term_numbers = {"": 0}
         self.terms = np.zeros(_FULL, np.intp)
         self.weights, self.scales = np.zeros((2, _FULL), np.float32)
         self.vectors = np.zeros((_FULL, model.dimensions if model else 0), np.int8)
         self._analyzer, self._model = analyzer, model
+        self._chunks = Chunks(_BITS)
         self._lock = threading.Lock()
 
     def number(self, texts: Sequence[str]) -> np.ndarray:
-        """The words of the texts in one run."""
-        spaced = [
-            text.encode().translate(CHUNK_TABLE) if text.isascii() else " ".join(words(text) + pairs(text)).encode()
-            for text in texts
-        ]
-        run = b" \xff ".join([b"", *spaced]).split()
-        numbers = np.fromiter(map(self.numbers.get, run, repeat(-1)), np.intp, len(run))
-        if len(unknown := (numbers < 0).nonzero()[0]):
-            new = [run[at] for at in unknown.tolist()]
-            with self._lock:
-                self._learn([word for word in dict.fromkeys(new) if word not in self.numbers])
-            numbers[unknown] = [self.numbers[word] for word in new]
-        return numbers
+        """The words of the texts in one run, with `END` before each text."""
+        folded = [text if text.isascii() else " ".join(words(text) + pairs(text)) for text in texts]
+        with self._lock:
+            run = self._chunks.number(["", *folded])[:-1]
+            if new := len(self._chunks) - self.size:
+                self._learn([word.decode() for word in self._chunks.latest(new)])
+        return run
 
-    def _learn(self, new: list[bytes]) -> None:
-        rows, found = slice(len(self.numbers), len(self.numbers) + len(new)), [word.decode() for word in new]
+    def _learn(self, found: list[str]) -> None:
+        rows = slice(self.size, self.size + len(found))
         if rows.stop > len(self.terms):
             size = 2 * rows.stop
             self.weights, self.scales = np.resize(self.weights, size), np.resize(self.scales, size)
@@ -59,7 +52,7 @@ class Glossary:
             self.weights[rows] = [self._model.rarity(word) ** 2 for word in found]
             self.scales[rows] = np.maximum.reduce(np.abs(vectors), axis=1, initial=1e-9) / 127
             self.vectors[rows] = np.rint(vectors / self.scales[rows, None])
-        self.numbers.update(zip(new, count(rows.start), strict=False))  # last: no thread may meet an unfinished row
+        self.size = rows.stop
 
 
 _current: dict[tuple[Analyzer, Model | None], Glossary] = {}
@@ -68,6 +61,6 @@ _current: dict[tuple[Analyzer, Model | None], Glossary] = {}
 def glossary(analyzer: Analyzer, model: Model | None) -> Glossary:
     """A full one is given up for an empty one."""
     found = _current.get((analyzer, model))
-    if found is None or len(found.numbers) > _FULL * 0.9:
+    if found is None or found.size > _FULL * 0.9:
         found = _current[analyzer, model] = Glossary(analyzer, model)
     return found

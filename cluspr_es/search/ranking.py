@@ -13,7 +13,7 @@ _SLACK = 1 - 1e-5  # sums of bounds are rounded otherwise than sums of scores
 _LEAST = 1e-30
 _FIRST_ROUND = 36  # blocks, besides three for each hit wanted
 _GROWTH = 6
-_PROMISING = 0.55  # of the highest bound
+_PROMISING = 0.65  # of the highest bound
 _AT_ONCE = 1 << 21  # terms × documents
 _FEW = 1000  # documents that are quicker to score than to prune
 

@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cluspr_es.search.glossary import OPENING, Glossary, glossary
+from cluspr_es.search.glossary import Glossary, glossary
 from cluspr_es.search.postings import K1, B
 from cluspr_es.text.analysis import Analyzer
+from cluspr_es.text.chunks import END
 from cluspr_es.text.model import Model
 
 EXCERPT = 2000  # characters of a text that are judged
@@ -67,7 +68,7 @@ class _Tokens:
     def __init__(self, texts: Sequence[str], known: Glossary) -> None:
         run = known.number(texts)
         terms = known.terms.take(run)
-        opens = run == OPENING
+        opens = run == END
         keep = ((terms > 0) | opens).nonzero()[0]
         terms, places = terms.take(keep), np.arange(len(keep))
         table = np.empty(len(known.terms), np.intp)  # only the entries of these terms are written or read

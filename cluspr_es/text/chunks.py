@@ -22,9 +22,9 @@ _MAX_BITS = 19
 
 
 class Chunks:
-    def __init__(self) -> None:
+    def __init__(self, bits: int = 8) -> None:
         self._numbers: dict[bytes, int] = defaultdict(count(END + 1).__next__, {_MARK: END})
-        self._make_slots(8)
+        self._make_slots(bits)
 
     def _make_slots(self, bits: int) -> None:
         self._bits = bits
