@@ -129,6 +129,6 @@ class Decoder:
 
     def holds(self, id):
         """Whether a table of ids lists this id, deleted or not."""
-        hashed = hashlib.blake2b(id.encode(), key=self.key(b"document ids"), digest_size=10).digest()
+        hashed = hashlib.blake2b(b"\0" + id.encode(), key=self.key(b"document ids"), digest_size=10).digest()
         tables = [self.table(segment["tables"], "ids", "<10s6si") for segment in self.manifest["segments"]]
         return any(row[0] == hashed for table in tables for row in table)

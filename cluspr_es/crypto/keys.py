@@ -104,8 +104,8 @@ class Keys:
         self._pages = derive(secret, b"pages", salt)
         self._manifest = derive(secret, b"manifest", salt)
         self._cache = derive(secret, b"cache", salt)
-        self._ids = hashlib.blake2b(key=derive(secret, b"document ids", salt), digest_size=10)
-        self._contents = hashlib.blake2b(key=derive(secret, b"contents", salt), digest_size=6)
+        self._ids = _keyed_hash(derive(secret, b"document ids", salt), 10)
+        self._contents = _keyed_hash(derive(secret, b"contents", salt), 6)
 
     def tokens(self, terms: Iterable[str]) -> bytes:
         """Eight bytes for each term."""
@@ -141,6 +141,11 @@ class Keys:
 
     def open_cache(self, sealed: bytes) -> bytes:
         return unseal(AESGCM(self._cache), sealed, b"")
+
+
+def _keyed_hash(key: bytes, size: int) -> "hashlib.blake2b":
+    """Every message starts with a zero byte, which makes BLAKE2b absorb its key here, once."""
+    return hashlib.blake2b(b"\0", key=key, digest_size=size)
 
 
 def _digests(keyed: "hashlib.blake2b", messages: Iterable[bytes]) -> bytes:

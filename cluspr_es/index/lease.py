@@ -174,7 +174,7 @@ class Lease:
             self.discard(files)
             self.swap(lambda old: replace(old, retired=tuple(entry for entry in old.retired if entry not in over)))
             if any(file.index not in self._needed() for file in files):
-                self._drop_spare_indices()
+                self.drop_spare_indices()
 
     def _needed(self) -> set[str]:
         manifest = self.manifest
@@ -186,7 +186,7 @@ class Lease:
             *(file.index for file in manifest.live_files() | manifest.retired_files()),
         }
 
-    def _drop_spare_indices(self) -> None:
+    def drop_spare_indices(self) -> None:
         """A successor sweeps these away before it fills any, so a drop that comes late finds them gone."""
         if spare := sorted(set(self.store.indices()) - self._needed()):
             self.store.drop(spare, confirm=self._confirm)
@@ -197,7 +197,7 @@ class Lease:
         self.swap(lambda old: replace(old, rotation=old.rotation and replace(old.rotation, done=0, segments=())))
         named = self.manifest.live_files() | self.manifest.retired_files()
         self._delete(listed.difference(Files(self.store, self.state.keys).addresses(named)))
-        self._drop_spare_indices()
+        self.drop_spare_indices()
         self.swap(lambda old: replace(old, untidy=False))
 
     def abandon(self) -> None:

@@ -17,7 +17,7 @@ END = 0  # the number of the mark that ends each text
 _MARK = b"\xff"  # UTF-8 never contains it
 _MASKS = np.array([(1 << 8 * size) - 1 for size in range(9)], np.uint64)
 _MIX = np.uint64(0x9E3779B97F4A7C15)
-_SLICE = 1 << 21  # characters at a time
+_SLICE = 1 << 20  # characters at a time, so that the arrays stay in the processor's cache
 _MAX_BITS = 19
 
 
@@ -39,10 +39,10 @@ class Chunks:
 
     def number(self, texts: Sequence[str]) -> np.ndarray:
         """The number of each chunk in order, with `END` after each text."""
-        data = b" \xff ".join([b"", *map(str.encode, texts), b" " * 16])[2:].translate(CHUNK_TABLE)
+        data = b" \xff ".join([b"", *map(str.encode, texts), b" " * 16]).translate(CHUNK_TABLE)
         if (bits := min(_MAX_BITS, len(data).bit_length() - 3)) > self._bits:  # a small commit needs few
             self._make_slots(bits)
-        found, start = [], 0
+        found, start = [], 2
         while (end := data.find(32, min(start + _SLICE, len(data) - 17))) > start:
             found.append(self._number(data, start, end))
             start = end

@@ -1,7 +1,7 @@
 """One turn as the collection's writer, and the steps that every kind of change shares."""
 
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -20,11 +20,13 @@ from cluspr_es.index.upload import Uploader
 from cluspr_es.store.base import topic_index
 from cluspr_es.topics import statistics
 
+_PER_TOPIC = 16
+
 
 @contextmanager
 def writing(head: Head, earlier: Snapshot, wait: float, tidy: bool = True) -> Iterator["Session"]:
     """Cleans up after the last writer first, and afterwards deletes what has outlived its grace."""
-    with hold(head, wait) as lease, ThreadPoolExecutor(2, "cluspr-build") as pool:
+    with hold(head, wait) as lease, ThreadPoolExecutor(3, "cluspr-build") as pool:
         if tidy and lease.manifest.untidy:
             lease.sweep()
         same_key = earlier.files.keys is lease.state.keys
@@ -38,6 +40,8 @@ def writing(head: Head, earlier: Snapshot, wait: float, tidy: bool = True) -> It
             statistics.publish(session.snapshot, before)
         with suppress(DisplacedError):  # the work is done, and our successor will collect
             lease.collect()
+            if session.indices > len(lease.manifest.clustering.topics):
+                lease.drop_spare_indices()
 
 
 class Session:
@@ -46,7 +50,8 @@ class Session:
         self.snapshot = snapshot
         self.uploader = uploader
         self.pool = pool
-        self._indices = 0
+        self.indices = 0  # of topics, known to exist
+        self._expected: Future[None] | None = None
 
     def view(self, **changes: Any) -> Snapshot:
         """The collection as it would be with these changes to the manifest, readable before any commit."""
@@ -72,10 +77,21 @@ class Session:
             return statistics.choose_keywords(self.view(segments=(*older, draft.info)), draft, self.uploader)
         return draft
 
+    def expect_topics(self, documents: int) -> None:
+        """So many first documents will fill every topic allowed, so the server can create their indices meanwhile."""
+        allowed = self.snapshot.settings.max_topics
+        if allowed and documents >= allowed * _PER_TOPIC and not (self.snapshot.topics or self._expected):
+            self._expected = self.pool.submit(self._create, allowed)
+
     def create_indices(self, topics: int) -> None:
-        if topics > self._indices:
+        if self._expected:
+            self._expected.result()
+        self._create(topics)
+
+    def _create(self, topics: int) -> None:
+        if topics > self.indices:
             self.lease.store.create([topic_index(topic) for topic in range(topics)])
-            self._indices = topics
+            self.indices = topics
 
     def invert(
         self, info: SegmentInfo, tokens: np.ndarray, lists: Lists, labels: np.ndarray, novel: np.ndarray, topics: int,

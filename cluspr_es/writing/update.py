@@ -109,6 +109,7 @@ class Update:
 
     def _store(self, entries: Entries) -> None:
         if self._session:
+            self._session.expect_topics(self._added + len(entries.rows))
             self._builder = self._builder or self._session.builder()
             numbers = self._builder.add(entries) + self.snapshot.size
         else:
@@ -192,10 +193,11 @@ class Update:
         else:
             segments = view.manifest.segments
             if draft:
+                encoding = session.pool.submit(Lists.encode, draft.matrix)
                 labels, topics = place(view, draft, known)
                 if len(topics) > len(state.topics):
                     session.create_indices(len(topics))
-                lists, first = Lists.encode(draft.matrix), not state.topics
+                lists, first = encoding.result(), not state.topics
                 segments = (
                     *segments[:-1],
                     session.invert(segments[-1], tokens, lists, labels, novel, len(topics), first),
