@@ -141,10 +141,10 @@ class Lease:
             self.displaced = True
             raise _displaced(self.head)
 
-    def commit(self, change: Change) -> None:
+    def commit(self, change: Change, settle: bool = True) -> None:
         """Publish a change once its files are durable, and retire the files that it drops."""
         self.uploader.drain()
-        if self.uploader.sent - self._committed > 256:
+        if settle and self.uploader.sent - self._committed > 256:
             self.store.settle()
         generation = random_id()
 

@@ -94,9 +94,10 @@ class Snapshot:
 
     def lookup_tokens(self, tokens: np.ndarray) -> Lookup:
         df, topics = np.zeros(len(tokens), np.int64), np.full(len(tokens), -1, np.int32)
-        for found, rows in self.entries(tokens):
-            df[found] += rows["df"]
-            topics[found] = rows["topic"]
+        order = tokens.argsort()  # many are found several times faster in order
+        for found, rows in self.entries(tokens.take(order)):
+            df[order.take(found)] += rows["df"]
+            topics[order.take(found)] = rows["topic"]
         return Lookup(df, topics)
 
     def entries(self, tokens: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:

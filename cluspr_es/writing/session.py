@@ -58,11 +58,13 @@ class Session:
         self.uploader.drain()
         return Snapshot(self.snapshot.files, replace(self.snapshot.manifest, **changes), self.snapshot)
 
-    def commit(self, **changes: Any) -> None:
+    def commit(self, settle: bool = True, **changes: Any) -> None:
+        """Amid a long run there is no need to `settle` the store: a server does that every half minute."""
+
         def change(manifest: Manifest) -> Manifest:
             return replace(manifest, **changes)
 
-        self.lease.commit(change)
+        self.lease.commit(change, settle)
         self.snapshot = Snapshot(self.snapshot.files, self.lease.manifest, self.snapshot)
 
     def builder(self) -> Builder:

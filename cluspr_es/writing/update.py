@@ -204,7 +204,7 @@ class Update:
                 )
                 state = Clustering(topics, len(tokens), view.documents) if first else replace(state, topics=topics)
             state = replace(state, compared=verdict.compared, decision=f"Not clustered again: {verdict.reason}.")
-            session.commit(segments=segments, clustering=state, **changes)
+            session.commit(last, segments=segments, clustering=state, **changes)
         self.report.include(
             Report(reclustered=verdict.recluster, decision=session.snapshot.manifest.clustering.decision)
         )
