@@ -22,10 +22,11 @@ from cluspr_es.index.segment import IDENTITY, IDS, Origin
 from cluspr_es.index.tally import Tally
 from cluspr_es.index.text import TextWriter
 from cluspr_es.index.upload import FileWriter, Uploader
-from cluspr_es.text.analysis import Analyzer
+from cluspr_es.text.analysis import Analyzer, words
 from cluspr_es.text.model import Model
 
 MAX_WEIGHT = 70_000_000  # about 12 bytes of memory each at the peak
+_TAIL = 60  # characters that hold a text's last word, as a rule
 _PART_WEIGHT, _WORD_WEIGHT, _VALUE_WEIGHT = 16, 32, 4
 
 
@@ -71,12 +72,14 @@ class Builder:
         """With a model, the segment stores passage vectors."""
         self.parts = 0
         self._uploader = uploader
+        self._analyzer = analyzer
         self._model = model
         self._pool = pool
         self._tally = Tally(analyzer, pool)
         self._text = TextWriter(uploader, pool)
         self._vectors = FileWriter(uploader)
         self._passages: list[int] = []
+        self._endings = array("H")
         self._ids: list[bytes] = []  # a JSON array for each batch: as objects they would take five times as much
         self._rows: list[np.ndarray] = []
         self._origins: dict[Origin, int] = defaultdict(count().__next__)
@@ -106,6 +109,8 @@ class Builder:
                 for text, part in records.split(document):
                     texts.append(text)
                     stored.append(part)
+                if len(texts) - at > 1:
+                    self._endings.extend(map(self._ending, texts[at:]))
             if document.title:
                 headings[at] = document.title
             if document.fields:
@@ -120,6 +125,10 @@ class Builder:
         self._tally.add(texts, [headings.get(at, "") for at in range(len(texts))] if headings else None)
         self.parts += len(texts)
         return self._rows[-1]["number"]
+
+    def _ending(self, text: str) -> int:
+        found = words(text[-_TAIL:])[1:] or words(text) or [""]
+        return records.ending(self._analyzer.stem(found[-1]))
 
     def _note(self, entries: Entries, numbers: list[int], columns: dict[str, list[tuple[int, int, float]]]) -> None:
         self._rows.append(entries.rows.copy())
@@ -137,7 +146,7 @@ class Builder:
             self._passages.append(len(rows))
 
     def finish(self) -> Draft:
-        terms, words, lengths = self._tally.finish()
+        terms, written, lengths = self._tally.finish()
         rows = np.concatenate(self._rows)
         layout = BundleWriter()
         text = self._text.finish(layout)
@@ -150,14 +159,14 @@ class Builder:
             weight=self.weight,
             text=text,
             layout=layout.finish(self._uploader, mirrored=True),
-            tables=self._tables(rows, words, lengths).finish(self._uploader),
+            tables=self._tables(rows, written, lengths).finish(self._uploader),
             vectors=self._vectors.finish() if self._model else None,
         )
-        del self._ids, self._rows, rows, words  # room for the transposition
+        del self._ids, self._rows, rows, written  # room for the transposition
         matrix = self._pool.submit(self._tally.matrix)
         return Draft(info, terms, np.frombuffer(self._uploader.keys.tokens(terms), "<u8"), matrix.result())
 
-    def _tables(self, rows: np.ndarray, words: list[str], lengths: np.ndarray) -> BundleWriter:
+    def _tables(self, rows: np.ndarray, written: list[str], lengths: np.ndarray) -> BundleWriter:
         tables = BundleWriter()
         tables.array("lengths", np.add.reduceat(lengths, rows["number"]).astype("<u4"))
         ids = [id for batch in self._ids for id in msgspec.json.decode(batch)]
@@ -165,9 +174,10 @@ class Builder:
         ranks[sorted(range(len(rows)), key=ids.__getitem__)] = np.arange(len(rows))
         tables.array("ranks", np.diff(ranks, prepend=0).astype("<i4"))
         tables.array("passages", np.array(self._passages, "<u4"))
+        tables.array("endings", np.array(self._endings, "<u2"))
         tables.table("ids", rows)
         tables.strings("names", ids)
-        tables.strings("words", sorted(words))
+        tables.strings("words", sorted(written))
         for name, pieces in self._columns.items():
             tables.array(f"field/{name}", np.concatenate(pieces))
         return tables

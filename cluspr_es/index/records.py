@@ -1,6 +1,7 @@
 """A document as it is stored: one JSON record, or several for a long one."""
 
 import re
+import zlib
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,7 +11,7 @@ from cluspr_es.documents import Document
 from cluspr_es.errors import UsageError
 from cluspr_es.index.fields import flatten
 
-PART = 16_000  # characters of text in a record, and on to the end of the word
+PART = 4000  # characters of text in a record, and on to the end of the word
 MAX_ID = 4096
 
 _BREAK = re.compile(r"[\x00-/:-@\[-`{-\x7f、。，]")
@@ -73,6 +74,11 @@ def split(document: Document) -> list[tuple[str, bytes]]:
         start = end
     head = pieces[0], _encode((document.id, document.title, pieces[0], document.fields))
     return [head, *((piece, _encode(("", "", piece, {}))) for piece in pieces[1:])]
+
+
+def ending(term: str) -> int:
+    """Stands for a part's last term, which tells whether a phrase can run on into the next part."""
+    return zlib.crc32(term.encode()) & 0xFFFF
 
 
 def join(parts: Sequence[Part]) -> Document:

@@ -37,7 +37,7 @@ class lazy(Generic[T]):
 
 
 class Segment:
-    _KEPT = ("layout", "tables", "text", "heads", "long", "long_parts", "lengths", "ranks", "passages")
+    _KEPT = ("layout", "tables", "text", "heads", "long", "long_parts", "endings", "lengths", "ranks", "passages")
 
     def __init__(self, files: Files, info: SegmentInfo, earlier: "Segment | None" = None) -> None:
         """`earlier` is the same segment before some deletions or a re-clustering; what it has read is kept."""
@@ -77,6 +77,11 @@ class Segment:
     def long_parts(self) -> np.ndarray:
         """Two rows: every part of those documents, and its document's number."""
         return np.array([ranges(*self.long), self.long[0].repeat(self.long[1])], np.int32)
+
+    @lazy
+    def endings(self) -> np.ndarray:
+        """For each of `long_parts`."""
+        return self.tables.array("endings", "<u2")
 
     def _is_head(self) -> np.ndarray:
         is_head = np.ones(self.info.parts, bool)

@@ -1,5 +1,6 @@
 """The collection as one manifest names it. Parts are numbered on from one segment to the next."""
 
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import accumulate
@@ -134,6 +135,12 @@ class Snapshot:
         found, at = locate(self._long[0], numbers)
         sizes[found] = self._long[1].take(at)
         return sizes
+
+    def endings(self, number: int, extent: int) -> np.ndarray:
+        """For each part of a long document, `records.ending` of its last term."""
+        segment = self.segments[at := bisect_right(self.bases, number) - 1]
+        start = segment.long_parts[0].searchsorted(np.int32(number - self.bases[at]))
+        return segment.endings[start : start + extent]
 
     def parts(self, numbers: np.ndarray) -> list[Part]:
         """Stored parts, in one request."""

@@ -1,6 +1,7 @@
 """From scores to opened documents, best first, ties by id."""
 
 from collections.abc import Iterator, Sequence
+from itertools import islice
 
 import msgspec
 import numpy as np
@@ -11,7 +12,7 @@ from cluspr_es.search.matching import Match, Opened
 from cluspr_es.search.ranking import Weighted, best
 from cluspr_es.search.sets import contains
 
-_AT_ONCE = 2000
+_AT_ONCE = 500
 
 
 class Candidate(msgspec.Struct, gc=False):
@@ -29,12 +30,23 @@ def open_documents(snapshot: Snapshot, docs: np.ndarray) -> Iterator[Opened]:
             yield Opened(snapshot, *each)
 
 
+def _confirmed(snapshot: Snapshot, match: Match) -> Iterator[Opened]:
+    """The matches that are not `sure`."""
+    return filter(match.check, open_documents(snapshot, match.maybe[~contains(match.sure, match.maybe)]))
+
+
+def count_past(snapshot: Snapshot, match: Match, limit: int) -> int:
+    """The number of matches, or some number above `limit`, for which fewer documents are opened."""
+    if match.check is None:
+        return len(match.maybe)
+    return len(match.sure) + sum(1 for _ in islice(_confirmed(snapshot, match), max(limit + 1 - len(match.sure), 0)))
+
+
 def resolve(snapshot: Snapshot, match: Match) -> tuple[np.ndarray, dict[int, int]]:
     """Every match; and for those that had to be checked, the part where it succeeded."""
     if match.check is None:
         return match.maybe, {}
-    unsure = match.maybe[~contains(match.sure, match.maybe)]
-    passed = {doc.number: doc.part for doc in open_documents(snapshot, unsure) if match.check(doc)}
+    passed = {doc.number: doc.part for doc in _confirmed(snapshot, match)}
     docs = np.union1d(match.sure, np.fromiter(passed, np.int32, len(passed)))
     return docs, {number: part for number, part in passed.items() if part is not None}
 
@@ -50,7 +62,7 @@ def verified(
         docs, values = best(snapshot, terms, want, match.maybe)
         for doc in open_documents(snapshot, np.array(sorted(set(docs.tolist()) - ids.keys()), np.int32)):
             ids[doc.number] = doc.head.id
-            if match.holds(doc):
+            if match.confirms(doc):
                 passed[doc.number] = doc.part
         order = sorted(zip((-values).tolist(), map(ids.get, docs.tolist()), range(len(docs)), strict=True))[:want]
         good = [at for _, _, at in order if int(docs[at]) in passed][:k]

@@ -12,7 +12,6 @@ from cluspr_es.index.fields import flatten
 from cluspr_es.index.snapshot import Snapshot
 from cluspr_es.search import ranking
 from cluspr_es.search.candidates import Candidate, open_candidates, resolve, verified
-from cluspr_es.search.fetching import fetch
 from cluspr_es.search.matching import Match, combine
 from cluspr_es.search.plan import Plan
 from cluspr_es.search.postings import Postings
@@ -51,7 +50,7 @@ class Options:
 def matches(snapshot: Snapshot, query: Query) -> np.ndarray:
     """The number of every document that matches the query's own words."""
     plan = Plan(snapshot, query, strict=True)
-    return resolve(snapshot, plan.match(fetch(snapshot, plan.needed), []))[0]
+    return resolve(snapshot, plan.match(plan.fetch(), []))[0]
 
 
 def search(snapshot: Snapshot, query: Query, text: str, options: Options) -> Results:
@@ -74,7 +73,7 @@ class _Search:
         self.added = dict(zip(self.route.related, snapshot.analyzer.stems(list(self.route.related)), strict=True))
         if self.pruned:
             self._prune()
-        self.fetched = fetch(snapshot, [*plan.needed, *self.added.values()])
+        self.fetched = plan.fetch(self.added.values())
         self.related: list[ranking.Weighted] = [
             weigh_related(self.route.related[word], self.fetched[term], self.fetched)
             for word, term in self.added.items()
@@ -91,7 +90,7 @@ class _Search:
         for term in [term for term in plan.weights if topic_of[term] not in self.route.topics]:
             del plan.weights[term]
             if plan.plain:
-                plan.needed.discard(term)
+                del plan.needed[term]
 
     def run(self, text: str) -> Results:
         snapshot, options = self.snapshot, self.options

@@ -1,6 +1,7 @@
 """From the segments' stored lists to one list for each term."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,43 +10,57 @@ from cluspr_es.index.codec import unpack
 from cluspr_es.index.segment import Segment
 from cluspr_es.index.snapshot import Snapshot
 from cluspr_es.search.postings import MAX_COUNT, NONE, Postings
-from cluspr_es.search.sets import union
+from cluspr_es.search.sets import distinct
+
+Columns = tuple[np.ndarray, ...]  # documents, counts, and `parts` and `headed` as in `Postings`
 
 
-def fetch(snapshot: Snapshot, terms: Iterable[str]) -> dict[str, Postings]:
-    """Lists that are not cached come in one request, from their own topics only."""
+def fetch(snapshot: Snapshot, wanted: Mapping[str, Sequence[str]]) -> dict[str, Postings]:
+    """A list for each name: a term's own, or several terms' as one. Those not cached come in one request."""
     cache, generation = snapshot.files.lists, snapshot.manifest.generation
-    found = {term: cache.get((generation, term)) for term in terms}
-    if missing := [term for term, postings in found.items() if postings is None]:
-        for postings in _load(snapshot, missing):
-            found[postings.term] = cache.put((generation, postings.term), postings, postings.size)
+    found = {name: cache.get((generation, name)) for name in wanted}
+    if missing := [name for name, postings in found.items() if postings is None]:
+        stored = _stored(snapshot, list({term for name in missing for term in wanted[name]}))
+        for name in missing:
+            lists = [each for term in wanted[name] for each in stored[term]]
+            columns = _joined([_live(each) for each in lists])
+            docs, counts, parts, headed = _blended(snapshot, columns) if len(wanted[name]) > 1 else columns
+            postings = Postings(snapshot, name, docs, counts, parts, headed, frozenset([each.topic for each in lists]))
+            found[name] = cache.put((generation, name), postings, postings.size)
     return found  # type: ignore[return-value]
 
 
-def _load(snapshot: Snapshot, terms: list[str]) -> list[Postings]:
+class _Stored(NamedTuple):
+    segment: Segment
+    base: int
+    topic: int
+    packed: bool
+    data: bytes
+
+
+def _stored(snapshot: Snapshot, terms: list[str]) -> dict[str, list[_Stored]]:
+    """Each term's lists, oldest first. Only their own topics are read."""
     snapshot.prepare(tokens := snapshot.tokens(terms))
     spans, places = [], []
     for (base, segment), found in zip(snapshot, snapshot.entries(tokens), strict=True):
         for at, (topic, _, offset, size, packed) in zip(found[0].tolist(), found[1].tolist(), strict=True):
             spans.append(segment.list_span(topic, offset, size))
-            places.append((at, base, segment, topic, packed))
-    stored: list[list[tuple[Segment, int, bytes, bool]]] = [[] for _ in terms]
-    topics: list[set[int]] = [set() for _ in terms]
-    data = snapshot.files.read(spans, recurring=True)
-    for (at, base, segment, topic, packed), each in zip(places, data, strict=True):
-        stored[at].append((segment, base, each, packed))
-        topics[at].add(topic)
-    loaded = []
-    for term, lists, used in zip(terms, stored, topics, strict=True):
-        columns = list(zip(*[_live(*each) for each in lists], strict=True)) or [(NONE,)] * 4
-        docs, counts, parts, headed = [np.concatenate(column) if len(column) > 1 else column[0] for column in columns]
-        loaded.append(Postings(snapshot, term, docs, counts, parts, headed, frozenset(used)))
-    return loaded
+            places.append((terms[at], (segment, base, topic, packed)))
+    stored: dict[str, list[_Stored]] = {term: [] for term in terms}
+    for (term, place), data in zip(places, snapshot.files.read(spans, recurring=True), strict=True):
+        stored[term].append(_Stored(*place, data))
+    return stored
 
 
-def _live(segment: Segment, base: int, data: bytes, packed: bool) -> tuple[np.ndarray, ...]:
-    """From a stored list of parts: documents, counts, and `parts` and `headed` as in `Postings`."""
-    docs, counts = unpack(data, packed)
+def _joined(pieces: list[Columns]) -> Columns:
+    if len(pieces) < 2:
+        return pieces[0] if pieces else (NONE,) * 4
+    return tuple(map(np.concatenate, zip(*pieces, strict=True)))
+
+
+def _live(stored: _Stored) -> Columns:
+    segment, base = stored.segment, stored.base
+    docs, counts = unpack(stored.data, stored.packed)
     parts = headed = NONE
     if np.bitwise_or.reduce(counts) & 1:
         headed = docs.compress(counts & 1)
@@ -65,7 +80,7 @@ def _live(segment: Segment, base: int, data: bytes, packed: bool) -> tuple[np.nd
     return docs, counts, parts, headed
 
 
-def _by_document(docs: np.ndarray, counts: np.ndarray, at: np.ndarray, owners: np.ndarray) -> tuple[np.ndarray, ...]:
+def _by_document(docs: np.ndarray, counts: np.ndarray, at: np.ndarray, owners: np.ndarray) -> Columns:
     """Sum the parts at these positions into their documents, at little cost where few documents are long."""
     docs[at] = owners
     repeats = at[1:][owners[1:] == owners[:-1]]
@@ -78,15 +93,10 @@ def _by_document(docs: np.ndarray, counts: np.ndarray, at: np.ndarray, owners: n
     return docs[first], totals.clip(max=MAX_COUNT)
 
 
-def blend(snapshot: Snapshot, name: str, lists: Sequence[Postings]) -> Postings:
-    """Several terms scored as one, by the commonest in each document, so that a rare spelling does not outrank it."""
-    docs = np.concatenate([NONE, *(postings.docs for postings in lists)])
-    counts = np.concatenate([NONE, *(postings.cells for postings in lists)], dtype=np.int32) >> snapshot.block_bits
-    if len(lists) > 1:
-        ranked = np.sort(docs.astype(np.int64) << 32 | counts)
-        docs = (ranked >> 32).astype(np.int32)
-        last = np.diff(docs, append=-1) != 0
-        docs, counts = docs[last], ranked[last].astype(np.int32)
-    parts = union(snapshot, [postings.parts for postings in lists])
-    headed = union(snapshot, [postings.headed for postings in lists])
-    return Postings(snapshot, name, docs, counts, parts, headed, frozenset().union(*(each.topics for each in lists)))
+def _blended(snapshot: Snapshot, columns: Columns) -> Columns:
+    """Several terms count as the commonest of them in each document, so that a rare spelling does not outrank it."""
+    docs, counts, parts, headed = columns
+    most = np.zeros(snapshot.size, counts.dtype)
+    np.maximum.at(most, docs, counts)
+    docs = (most > 0).nonzero()[0]
+    return docs.astype(np.int32), most.take(docs), distinct(np.sort(parts)), distinct(np.sort(headed))

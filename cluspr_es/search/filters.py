@@ -3,7 +3,7 @@
 import difflib
 import re
 from calendar import monthrange
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 
 import numpy as np
@@ -14,6 +14,7 @@ from cluspr_es.index.snapshot import Snapshot
 from cluspr_es.search.matching import Match, Opened
 from cluspr_es.search.postings import NONE
 from cluspr_es.search.query import Range
+from cluspr_es.search.sets import Numbers, distinct, intersection
 from cluspr_es.text.analysis import fold
 
 BUILT_IN = ("id", "title", "text")
@@ -44,13 +45,17 @@ def column(snapshot: Snapshot, name: str) -> np.ndarray:
     return pieces[1] if len(pieces) == 2 else np.concatenate(pieces)
 
 
-def distinct(numbers: np.ndarray) -> np.ndarray:
-    return numbers[np.diff(numbers, prepend=-1) > 0]
-
-
 def holders(snapshot: Snapshot, name: str) -> np.ndarray:
     """The live documents that may have a value in the field."""
     return snapshot.live() if name in BUILT_IN else distinct(column(snapshot, name)["number"])
+
+
+def narrow(snapshot: Snapshot, name: str | None, lists: Sequence[Numbers]) -> np.ndarray:
+    """The documents that can match in a field, or in any, given the lists of the words that a match has."""
+    sets = [] if snapshot.settings.preset == "paper" or name == "id" else lists
+    if name is not None and name not in BUILT_IN:
+        sets = [*sets, holders(snapshot, name)]
+    return intersection(sets) if sets else snapshot.live()
 
 
 def by_values(snapshot: Snapshot, name: str, maybe: np.ndarray, test: Callable[[str], bool]) -> Match:

@@ -27,10 +27,11 @@ class Marker(dict[str, int]):
         self._positions = {term: at for at, term in enumerate(terms)}
         starts = [term[:-1] if len(term) > 3 else term for term in self._positions]
         starts += [word for word, term in typed.items() if not word.startswith(term[:-1])]
-        edges = [0]
+        edges, self._initials = [0], np.zeros(256, bool)
         for start in sorted([start.encode()[:8] for start in starts]):
             if (low := int.from_bytes(start.ljust(8, b"\0"))) > edges[-1]:
                 edges += low - 1, int.from_bytes(start.ljust(8, b"\xff"))
+                self._initials[start[0]] = True
         self._edges = np.array(edges[1:], np.uint64)  # of the ranges in which a word's first eight bytes may lie
 
     def __missing__(self, word: str) -> int:
@@ -45,12 +46,13 @@ class Marker(dict[str, int]):
         data = b" %b        " % data.translate(CHUNK_TABLE)
         characters = np.frombuffer(data, np.uint8, len(text) + 2)
         gaps = (characters == 32).nonzero()[0]  # each is the place in the text of the chunk that follows it
-        heads = np.ndarray(len(text) + 1, ">u8", data, 1, (1,))[gaps[:-1]]
-        likely = self._edges.searchsorted(heads.astype(np.uint64)) & 1
+        likely = self._initials.take(characters.take(gaps[:-1] + 1))
         if not plain:
             others = np.unique(gaps.searchsorted((characters == _OTHER).nonzero()[0]) - 1)
-            likely[others] = 0
+            likely[others] = False
         at = likely.nonzero()[0]
+        heads = np.ndarray(len(text) + 1, ">u8", data, 1, (1,))[gaps.take(at)]
+        at = at.compress(self._edges.searchsorted(heads.astype(np.uint64)) & 1)
         starts, ends = gaps.take(at), gaps.take(at + 1) - 1
         folded = data[1:].decode("latin-1")
         terms = np.array(

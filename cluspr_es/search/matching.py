@@ -2,18 +2,28 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
+from cluspr_es.index import records
 from cluspr_es.index.fields import flatten, is_worded
 from cluspr_es.index.records import Part
 from cluspr_es.index.snapshot import Snapshot
 from cluspr_es.search.postings import NONE
 from cluspr_es.search.sets import contains, intersection, union
-from cluspr_es.text.analysis import words
+from cluspr_es.text.analysis import spaced
 
-_MARGIN = 4000  # characters on each side of the cut between two parts
-_PARTS_AT_ONCE = 16
+_SPREAD = 4  # how many times longer a phrase may be in a text, with its spaces and punctuation, than as typed
+_PARTS_AT_ONCE = 64
+
+
+class Sought(NamedTuple):
+    """What a check looks for in a long document."""
+
+    parts: Sequence[np.ndarray]  # for each term, those that have it
+    leading: frozenset[int] = frozenset()  # `records.ending` of each term of a phrase but the last
+    length: int = 0  # of that phrase
 
 
 @dataclass(slots=True)
@@ -34,31 +44,37 @@ class Opened:
         found = flatten(self.head.fields) if self.head.fields else ()
         return own + [value for key, value in found if key == name or (name is None and is_worded(value))]
 
-    def passages(self, lists: Sequence[np.ndarray]) -> Iterator[tuple[int, list[str]]]:
-        """The words of each part that is in all of `lists`, then those around cuts that a match might straddle."""
+    def passages(self, sought: Sought) -> Iterator[tuple[int, str]]:
+        """Each part that has all the terms, then each run of parts in which they might straddle a cut."""
         if self.extent == 1:
-            yield self.number, words(self.head.text)
+            yield self.number, self.head.text
             return
-        has = np.ones((len(lists) + 1, self.extent), bool)
-        for row, parts in zip(has, lists, strict=False):
-            row[:] = contains(parts, np.arange(self.number, self.number + self.extent))
-        for part, [text] in self._texts(np.flatnonzero(has.all(axis=0)), 1):
-            yield part, words(text)
-        if len(lists) != 1:
-            for part, (left, right) in self._texts(np.flatnonzero((has[:, 1:] | has[:, :-1]).all(axis=0)), 2):
-                yield part, words(left[-_MARGIN:])[1:] + words(right[:_MARGIN])[: -1 if len(right) > _MARGIN else None]
+        has = np.zeros((len(sought.parts), self.extent), bool)
+        bounds = np.array([self.number, self.number + self.extent], np.int32)
+        for row, parts in enumerate(sought.parts):
+            low, high = parts.searchsorted(bounds).tolist()
+            has[row].put(parts[low:high] - self.number, True)
+        yield from self._texts(np.logical_and.reduce(has).nonzero()[0].tolist(), 1)
+        if sought.leading:
+            endings, width = (
+                self.snapshot.endings(self.number, self.extent)[:-1],
+                2 + sought.length * _SPREAD // records.PART,
+            )
+            cuts = [cut for cut, ending in enumerate(endings.tolist()) if ending in sought.leading]
+            yield from self._texts([cut for cut in cuts if has[:, cut : cut + width].any(axis=1).all()], width)
 
-    def _texts(self, offsets: np.ndarray, width: int) -> Iterator[tuple[int, list[str]]]:
-        at, step = 0, 1
-        while at < len(offsets):
-            firsts = offsets[at : at + step] + self.number
-            parts = self.snapshot.parts((firsts[:, None] + np.arange(width)).ravel())
-            for index, first in enumerate(firsts.tolist()):
-                yield first, [part.text for part in parts[index * width : (index + 1) * width]]
-            at, step = at + step, min(step * 4, _PARTS_AT_ONCE)
+    def _texts(self, offsets: list[int], width: int) -> Iterator[tuple[int, str]]:
+        step = 2
+        while offsets:
+            runs = [range(self.number + at, self.number + min(at + width, self.extent)) for at in offsets[:step]]
+            parts = iter(self.snapshot.parts(np.array([part for run in runs for part in run])))
+            for run in runs:
+                yield run.start, "".join([next(parts).text for _ in run])
+            offsets, step = offsets[step:], min(step * 4, _PARTS_AT_ONCE)
 
 
 Check = Callable[[Opened], bool]
+Test = Callable[[bytes], object]
 
 
 @dataclass(slots=True)
@@ -74,9 +90,11 @@ class Match:
         return cls(docs, docs)
 
     def holds(self, doc: Opened) -> bool:
-        if _has(self.sure, doc.number):
-            return True
-        return self.check is not None and _has(self.maybe, doc.number) and self.check(doc)
+        return _has(self.maybe, doc.number) and self.confirms(doc)
+
+    def confirms(self, doc: Opened) -> bool:
+        """Whether one of `maybe` is a match."""
+        return self.check is None or _has(self.sure, doc.number) or self.check(doc)
 
 
 def _has(docs: np.ndarray, number: int) -> bool:
@@ -87,6 +105,9 @@ def _has(docs: np.ndarray, number: int) -> bool:
 
 
 def combine(snapshot: Snapshot, must: list[Match], should: list[Match], minimum: int, must_not: list[Match]) -> Match:
+    if len(must) + len(should) == 1 and minimum == len(should) and not must_not:
+        return (must + should)[0]
+
     def bound(ours: Callable[[Match], np.ndarray], theirs: Callable[[Match], np.ndarray]) -> np.ndarray:
         sets = [*map(ours, must), *([union(snapshot, [*map(ours, should)], minimum)] if minimum else [])]
         docs = intersection(sets) if sets else snapshot.live()
@@ -107,15 +128,15 @@ def combine(snapshot: Snapshot, must: list[Match], should: list[Match], minimum:
     return Match(maybe, bound(lambda match: match.sure, lambda match: match.maybe), check)
 
 
-def occurs(test: Callable[[list[str]], bool], name: str | None, lists: Sequence[np.ndarray]) -> Check:
-    """A check that the words of one value, or of the text, pass a test. `lists` are the parts with each word."""
+def occurs(test: Test, name: str | None, sought: Sought) -> Check:
+    """A check that the words of one value, or of the text, pass a test when they are `spaced`."""
 
     def check(doc: Opened) -> bool:
         if name in (None, "text"):
-            for part, found in doc.passages(lists):
-                if test(found):
+            for part, text in doc.passages(sought):
+                if test(spaced(text)):
                     doc.part = part
                     return True
-        return any(test(words(value)) for value in doc.values(name))
+        return any(test(spaced(value)) for value in doc.values(name))
 
     return check

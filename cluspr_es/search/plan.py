@@ -1,17 +1,18 @@
 """A query tree made ready for one snapshot: the terms that it needs and scores, and how to match it."""
 
+import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
 
 from cluspr_es.errors import QueryError
-from cluspr_es.index.fields import Kind, classify, is_worded
+from cluspr_es.index import records
 from cluspr_es.index.snapshot import Snapshot
-from cluspr_es.search import filters
-from cluspr_es.search.fetching import blend
-from cluspr_es.search.matching import Match, combine, occurs
+from cluspr_es.search import filters, values
+from cluspr_es.search.fetching import fetch
+from cluspr_es.search.matching import Match, Sought, Test, combine, occurs
 from cluspr_es.search.postings import NONE, Postings
 from cluspr_es.search.query import (
     MAX_DEPTH,
@@ -28,13 +29,11 @@ from cluspr_es.search.query import (
     Words,
 )
 from cluspr_es.search.ranking import Weighted
-from cluspr_es.search.sets import Numbers, intersection, union
+from cluspr_es.search.sets import union
 from cluspr_es.search.spelling import fuzzy, usual_distance
 from cluspr_es.search.syntax import check_text
+from cluspr_es.search.values import Binder, Fetched
 from cluspr_es.text.analysis import pairs, words
-
-Fetched = Mapping[str, Postings]
-Binder = Callable[[Fetched], Match]
 
 _UNSPACED_WORD = 4  # characters; a longer run without spaces is taken for a sentence, when ranking
 
@@ -42,14 +41,13 @@ _UNSPACED_WORD = 4  # characters; a longer run without spaces is taken for a sen
 class Plan:
     def __init__(self, snapshot: Snapshot, query: Query, strict: bool = False) -> None:
         """`strict` is for listing every match, where a long Chinese or Japanese word must not become its pieces."""
-        self.needed: set[str] = set()
+        self.needed: dict[str, list[str]] = {}  # each list to fetch, with its terms
         self.weights: Counter[str] = Counter()  # the terms that score
         self.words: dict[str, str] = {}  # those terms' words as typed, each with its term
         self.expansions: dict[str, dict[str, str]] = {}  # for each prefix or fuzzy word, its words and their terms
         self._snapshot = snapshot
         self._analyzer = snapshot.analyzer
         self._strict = strict
-        self._blends: dict[str, Postings] = {}
         self._keywords_only = snapshot.settings.preset == "paper"
         self._words_seen = self._clauses_seen = 0
         self._has_content = self._any_content(query, 0)
@@ -65,16 +63,11 @@ class Plan:
     def _is_bare(self, clause: Words | Text) -> bool:
         return isinstance(clause, Words) or (clause.stemmed and len(words(clause.text)) <= 1)
 
-    def weighted(self, fetched: Fetched) -> list[Weighted]:
-        terms: list[Weighted] = [(fetched[term], weight) for term, weight in self.weights.items()]
-        for name, found in self.expansions.items():
-            terms.append((self._blend(name, found.values(), fetched), 1))
-        return terms
+    def fetch(self, also: Iterable[str] = ()) -> Fetched:
+        return fetch(self._snapshot, self.needed | {term: [term] for term in also})
 
-    def _blend(self, label: str, terms: Iterable[str], fetched: Fetched) -> Postings:
-        if label not in self._blends:
-            self._blends[label] = blend(self._snapshot, label, [fetched[term] for term in set(terms)])
-        return self._blends[label]
+    def weighted(self, fetched: Fetched) -> list[Weighted]:
+        return [(fetched[name], weight) for name, weight in (dict.fromkeys(self.expansions, 1) | self.weights).items()]
 
     def match(self, fetched: Fetched, related: list[Postings]) -> Match:
         wider = [Match.exactly(postings.docs) for postings in related] if self.open_ended else []
@@ -127,7 +120,7 @@ class Plan:
         if isinstance(query, Range):
             return lambda _: filters.in_range(self._snapshot, name or "", query)
         if isinstance(query, Exact):
-            return self._exact(name or "", query)
+            return values.exact(self._snapshot, name or "", query, self._use)
         if isinstance(query, Value):
             return self._value(name or "", query)
         found = words(query.text)
@@ -148,9 +141,9 @@ class Plan:
         if self._words_seen > MAX_TERMS or self._clauses_seen > 3 * MAX_TERMS:
             raise QueryError(f"The query has more than {MAX_TERMS:,} words.")
 
-    def _use(self, found: list[str], scored: bool) -> list[str]:
+    def _use(self, found: list[str], scored: bool = False) -> list[str]:
         terms = self._analyzer.stems(found)
-        self.needed.update(terms)
+        self.needed.update({term: [term] for term in terms})
         if scored:
             self.weights.update(terms)
             self.words.update(zip(found, terms, strict=True))
@@ -168,15 +161,16 @@ class Plan:
     def _any_term(self, lists: list[Postings], name: str | None) -> Match:
         snapshot, terms = self._snapshot, {postings.term for postings in lists}
         docs = union(snapshot, [postings.within(name) for postings in lists])
-        if name is None:
+        in_text = name == "text" and not self._keywords_only  # where a term must be if the title and fields lack it
+        if name is None or (in_text and not any(len(postings.headed) for postings in lists)):
             return Match.exactly(docs)
-        parts = [union(snapshot, [postings.parts for postings in lists])]
-        match = self._checked(lambda seen: not terms.isdisjoint(map(self._analyzer.stem, seen)), name, [docs], parts)
-        if name == "text" and not self._keywords_only:  # a term that the title and fields lack can only be in the text
-            if not any(len(postings.headed) for postings in lists):
-                return Match.exactly(docs)
-            match.sure = union(snapshot, [np.setdiff1d(each.docs, each.headed, True) for each in lists])
-        return match
+
+        def test(seen: bytes) -> bool:
+            return not terms.isdisjoint(map(self._analyzer.stem, seen.decode().split()))
+
+        sought = Sought([] if self._keywords_only else [union(snapshot, [postings.parts for postings in lists])])
+        sure = union(snapshot, [np.setdiff1d(each.docs, each.headed, True) for each in lists]) if in_text else NONE
+        return Match(filters.narrow(snapshot, name, [docs]), sure, occurs(test, name, sought))
 
     def _side_by_side(self, text: str, found: list[str], name: str | None, stemmed: bool, scored: bool) -> Binder:
         terms = self._use(found, scored)
@@ -184,101 +178,59 @@ class Plan:
             self._use(pairs(text), scored)
         if len(found) == 1 and stemmed:
             return lambda fetched: self._any_term([fetched[terms[0]]], name)
-        needle = f" {' '.join(terms if stemmed else found)} "
-
-        def test(seen: list[str]) -> bool:
-            return needle in f" {' '.join(map(self._analyzer.stem, seen) if stemmed else seen)} "
-
-        return lambda fetched: self._checked(test, name, *_lists([fetched[term] for term in terms], name))
+        if not stemmed:
+            return self._in_a_row(_finder(found, " "), name, terms)
+        needle, stem = f" {' '.join(terms)} ", self._analyzer.stem
+        return self._in_a_row(lambda seen: needle in f" {' '.join(map(stem, seen.decode().split()))} ", name, terms)
 
     def _expanded(self, query: Prefix | Fuzzy, found: list[str], name: str | None, scored: bool) -> Binder:
         *before, last = found
         if isinstance(query, Prefix):
-            label, choices, needle = f"{last}*", self._snapshot.words(last), " " + " ".join(found)
+            label, choices, test = f"{last}*", self._snapshot.words(last), _finder(found, "")
         else:
             if before or (query.distance or 0) > 2:
                 raise QueryError(f"~ takes one word, and a distance of at most 2: {query.text}~")
             distance = usual_distance(last) if query.distance is None else query.distance
-            label, choices, needle = f"{last}~{distance}", fuzzy(self._snapshot, last, distance), ""
-        if len(self.needed) + len(choices) > MAX_EXPANSION + MAX_TERMS or len(choices) > MAX_EXPANSION:
+            label, choices = f"{last}~{distance}", fuzzy(self._snapshot, last, distance)
+            test = _any_of({choice.encode() for choice in choices})
+        if (
+            sum(map(len, self.needed.values())) + len(choices) > MAX_EXPANSION + MAX_TERMS
+            or len(choices) > MAX_EXPANSION
+        ):
             raise QueryError(f"{label} takes the query past {MAX_EXPANSION:,} different words. Give more letters.")
-        leading, terms, allowed = self._use(before, scored), self._use(choices, False), set(choices)
+        leading, terms = self._use(before, scored), self._analyzer.stems(choices)
+        self.needed[label] = list(set(terms))
         if scored:
             self.expansions[label] = dict(zip(choices, terms, strict=True))
+        return self._in_a_row(test, name, [*leading, label])
 
-        def test(seen: list[str]) -> bool:
-            return needle in " " + " ".join(seen) if needle else not allowed.isdisjoint(seen)
-
-        def bind(fetched: Fetched) -> Match:
-            either = self._blend(label, terms, fetched)
-            return self._checked(test, name, *_lists([*(fetched[term] for term in leading), either], name))
-
-        return bind
-
-    def _checked(
-        self, test: Callable[[list[str]], bool], name: str | None, docs: Sequence[Numbers], parts: list[np.ndarray]
-    ) -> Match:
-        return Match(self._narrow(name, docs), NONE, occurs(test, name, [] if self._keywords_only else parts))
-
-    def _narrow(self, name: str | None, docs: Sequence[Numbers]) -> np.ndarray:
-        """The documents that can match, given the lists of the words that a match has."""
-        sets = [] if self._keywords_only or name == "id" else docs
-        if name is not None and name not in filters.BUILT_IN:
-            sets = [*sets, filters.holders(self._snapshot, name)]
-        return intersection(sets) if sets else self._snapshot.live()
-
-    def _exact(self, name: str, query: Exact) -> Binder:
-        snapshot, values = self._snapshot, set(query.values)
-        if name == "id" and not query.prefix:
-            numbers = snapshot.find(list(values))
-            return lambda _: Match.exactly(np.sort(numbers[numbers >= 0]))
-        whole = [words(value)[: -1 if query.prefix else None] if is_worded(value) else [] for value in values]
-        groups = [self._use(found, False) for found in whole]
-        test = (lambda value: value.startswith(query.values)) if query.prefix else values.__contains__
+    def _in_a_row(self, test: Test, name: str | None, terms: list[str]) -> Binder:
+        leading, length = frozenset(map(records.ending, terms[:-1])), len(" ".join(terms))
 
         def bind(fetched: Fetched) -> Match:
-            if (
-                query.prefix
-                and name not in filters.BUILT_IN
-                and (filters.column(snapshot, name)["kind"] == Kind.DATE).any()
-            ):
-                return filters.by_values(snapshot, name, self._narrow(name, []), test)  # timestamps have no words
-            sets = [intersection([fetched[term].within(name) for term in terms]) for terms in groups if terms]
-            docs = [union(snapshot, sets)] if len(sets) == len(groups) else []
-            return filters.by_values(snapshot, name, self._narrow(name, docs), test)
+            lists = [fetched[term] for term in dict.fromkeys(terms)]
+            sought = Sought([] if self._keywords_only else [each.parts for each in lists], leading, length)
+            maybe = filters.narrow(self._snapshot, name, [each.within(name) for each in lists])
+            return Match(maybe, NONE, occurs(test, name, sought))
 
         return bind
 
     def _value(self, name: str, query: Value) -> Binder:
-        snapshot, value, found = self._snapshot, query.value, words(query.value)
+        found = words(query.value)
         if name == "id" or not found:
-            return self._exact(name, Exact(name, (value,)))
+            return values.exact(self._snapshot, name, Exact(name, (query.value,)), self._use)
         self._count(len(found))
-        if name in filters.BUILT_IN and not filters.ADDRESS.fullmatch(value):
-            return self._side_by_side(value, found, name, not query.quoted, False)
-        terms, needle = self._use(found, False), f" {' '.join(found)} "
-
-        def bind(fetched: Fetched) -> Match:
-            maybe = self._narrow(name, [fetched[term].within(name) for term in terms])
-            if filters.ADDRESS.fullmatch(value):
-                address = value.casefold()
-                return filters.by_values(
-                    snapshot, name, maybe, lambda v: address in filters.ADDRESS.findall(v.casefold())
-                )
-            rows = filters.column(snapshot, name)
-            equal, kinds = filters.typed_range(rows, Range(name, value, value))
-            if kinds == [Kind.DATE]:
-                filters.refuse_unclear_dates(rows, name)
-            typed = (Kind.NUMBER, Kind.DATE) if kinds else ()
-
-            def test(text: str) -> bool:
-                return needle in f" {' '.join(words(text))} " and classify(text)[0] not in typed and is_worded(text)
-
-            worded = filters.by_values(snapshot, name, maybe, test)
-            return combine(snapshot, [], [Match.exactly(equal), worded], 1, []) if len(equal) else worded
-
-        return bind
+        if name in filters.BUILT_IN and not filters.ADDRESS.fullmatch(query.value):
+            return self._side_by_side(query.value, found, name, not query.quoted, False)
+        terms = self._use(found)
+        return lambda fetched: values.alike(self._snapshot, name, query.value, [fetched[term] for term in terms])
 
 
-def _lists(postings: list[Postings], name: str | None) -> tuple[list[Numbers], list[np.ndarray]]:
-    return [each.within(name) for each in postings], [each.parts for each in postings]
+def _finder(found: list[str], end: str) -> Test:
+    """The pattern starts with a letter, which is found much faster than a space."""
+    first, *others = map(re.escape, found)
+    return re.compile((" +".join([f"{first}(?<= {first})", *others]) + end).encode()).search
+
+
+def _any_of(choices: set[bytes]) -> Test:
+    return lambda seen: not choices.isdisjoint(seen.split())

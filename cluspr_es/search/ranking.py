@@ -1,6 +1,7 @@
 """Exact BM25 over weighted posting lists. Sums run in one fixed order, so a score never depends on the path taken."""
 
 from collections.abc import Iterable
+from functools import reduce
 
 import numpy as np
 
@@ -94,7 +95,7 @@ def _pruned(
     for postings, weight in terms:
         postings.raise_bounds(bounds, weight)
     if allowed is not None:
-        bounds *= allowed.view(np.uint64).any(axis=1)
+        bounds *= reduce(np.bitwise_or, allowed.view(np.uint64).T) != 0
     rounds, leading, bar = [], np.empty(0), _LEAST
     floor, count = max(float(np.maximum.reduce(bounds)) * _PROMISING, _LEAST), _FIRST_ROUND + 3 * k
     while len(blocks := _likely(bounds, floor, count)):

@@ -14,6 +14,11 @@ def listed(numbers: Numbers) -> np.ndarray:
     return numbers.docs if isinstance(numbers, Postings) else numbers
 
 
+def distinct(numbers: np.ndarray) -> np.ndarray:
+    """Of numbers that never fall."""
+    return numbers[np.diff(numbers, prepend=-1) > 0]
+
+
 def union(snapshot: Snapshot, sets: Sequence[Numbers], minimum: int = 1) -> np.ndarray:
     """The numbers in at least `minimum` of these sets."""
     sets = [numbers for numbers in sets if len(numbers)]

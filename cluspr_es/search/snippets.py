@@ -14,8 +14,6 @@ from cluspr_es.text.analysis import Analyzer
 LENGTH = 220
 _LEAD = 50  # characters of context before the first mark
 _STRETCH = LENGTH - _LEAD
-_LONG = 4000  # characters; of a longer text, only the surroundings of the best stretch have their spacing evened out
-_AROUND = 600
 
 Snippet = tuple[str, list[Highlight]]
 
@@ -34,10 +32,6 @@ class Snippets:
         self._related = np.array([wanted.related for wanted in terms.values()], bool)
 
     def cut(self, texts: list[str]) -> list[Snippet]:
-        texts = list(texts)
-        if long := [at for at, text in enumerate(texts) if len(text) > _LONG]:
-            for at, (_, first, last) in zip(long, self._find([texts[at] for at in long])[0], strict=True):
-                texts[at] = _surroundings(texts[at], first, last)
         texts = list(map(_evened, texts))
         found, marks = self._find(texts)
         starts, snippets = marks.starts.tolist(), []
@@ -95,17 +89,6 @@ def _joined(highlights: list[Highlight]) -> list[Highlight]:
 
 def _evened(text: str) -> str:
     return " ".join(text.split()) if "\n" in text or "  " in text or "\t" in text or "\r" in text else text
-
-
-def _surroundings(text: str, first: int, last: int) -> str:
-    """Enough of a text that a snippet of this stretch ends short of it, wherever the text does."""
-    around = _AROUND
-    while True:
-        start, end = max(first - around, 0), last + around
-        sides = text[start:first] if start else None, text[last:end] if end < len(text) else None
-        if all(side is None or len(_evened(side)) > LENGTH + _LEAD for side in sides):
-            return text[start:end]
-        around *= 4
 
 
 def _window(text: str, first: int, last: int) -> tuple[int, int]:

@@ -65,7 +65,9 @@ def suggest(snapshot: Snapshot, text: str, unknown: list[str]) -> str | None:
         terms = snapshot.analyzer.stems(choices)
         df = snapshot.lookup(terms).df.tolist()
         for _, _, choice, term in sorted((found[c], -n, c, t) for c, n, t in zip(choices, df, terms, strict=True)):
-            if not any(segment.info.deleted for segment in snapshot.segments) or len(fetch(snapshot, [term])[term]):
+            if not any(segment.info.deleted for segment in snapshot.segments) or len(
+                fetch(snapshot, {term: [term]})[term]
+            ):
                 better[word] = choice
                 break
     for start, end, word in reversed(list(spans(text))) if better else ():

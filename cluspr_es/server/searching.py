@@ -8,11 +8,9 @@ from msgspec import field
 from cluspr_es.collection import Collection
 from cluspr_es.index.snapshot import Snapshot
 from cluspr_es.search import engine
-from cluspr_es.search.candidates import open_documents
-from cluspr_es.search.fetching import fetch
+from cluspr_es.search.candidates import count_past
 from cluspr_es.search.plan import Plan
 from cluspr_es.search.query import Query, Words
-from cluspr_es.search.sets import contains
 from cluspr_es.server.dsl import EVERYTHING, Compiler
 from cluspr_es.server.highlight import Count, Highlighter
 from cluspr_es.server.protocol import SHARDS, Options, Refusal, convert
@@ -87,18 +85,9 @@ def _total(snapshot: Snapshot, query: Query, request: _Search, hits: int, added:
 
 
 def _count_past(snapshot: Snapshot, query: Query, limit: int, added: list[str]) -> int:
-    """The number of matches, or some number above `limit`: no more documents are opened than that takes."""
     plan, related = Plan(snapshot, query), snapshot.analyzer.stems(added)
-    fetched = fetch(snapshot, [*plan.needed, *related])
-    match = plan.match(fetched, [fetched[term] for term in related])
-    if match.check is None:
-        return len(match.maybe)
-    found, unsure = len(match.sure), match.maybe[~contains(match.sure, match.maybe)]
-    while found <= limit and len(unsure):
-        step = max(64, limit + 1 - found)
-        found += sum(map(match.check, open_documents(snapshot, unsure[:step])))
-        unsure = unsure[step:]
-    return found
+    fetched = plan.fetch(related)
+    return count_past(snapshot, plan.match(fetched, [fetched[term] for term in related]), limit)
 
 
 def count(docs: Collection, body: dict[str, Any]) -> dict[str, Any]:

@@ -4,6 +4,7 @@ Text is first cut into chunks at ASCII punctuation and space, in C. Only a chunk
 the Unicode rules, and callers analyse each distinct chunk once.
 """
 
+import re
 import threading
 import unicodedata
 from collections.abc import Callable, Iterator
@@ -26,6 +27,7 @@ _INVISIBLE = r"\u00ad\u200c\u200d\u2060\ufeff\ufe00-\ufe0f\u0640"
 _LETTER = rf"[[\p{{L}}\p{{N}}]--{_UNSPACED}]"
 _WORD = rf"(?V1)({_UNSPACED}\p{{M}}*)|{_LETTER}[{_LETTER}\p{{M}}{_INVISIBLE}]*"
 _ACCENT = rf"(?<=[\p{{Latin}}\p{{Greek}}\p{{Arabic}}\p{{Hebrew}}е])\p{{M}}+|[{_INVISIBLE}]"
+_BEYOND_ASCII = re.compile(rb"[\x80-\xff][^ ]*")
 _LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ð": "d", "ı": "i", "æ": "ae", "œ": "oe", "þ": "th"})
 
 
@@ -44,10 +46,6 @@ def fold(text: str) -> str:
     return unicodedata.normalize("NFC", _pattern(_ACCENT).sub("", loose).translate(_LETTERS))
 
 
-def chunks(text: str) -> list[bytes]:
-    return text.encode(errors="replace").translate(CHUNK_TABLE).split()
-
-
 @lru_cache(maxsize=20_000)
 def chunk_words(chunk: bytes) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """The words of a chunk, and the pairs of neighbouring characters in its unspaced runs."""
@@ -58,15 +56,34 @@ def chunk_words(chunk: bytes) -> tuple[tuple[str, ...], tuple[str, ...]]:
     return tuple(match[0] for match in found), tuple(pairs)
 
 
-def words(text: str) -> list[str]:
-    """The folded words of a text in order: what phrases, prefixes and filters are compared with."""
+def _unusual(data: bytes) -> Iterator[tuple[int, int]]:
+    """The places of the chunks that are not ASCII."""
+    for found in _BEYOND_ASCII.finditer(data):
+        yield data.rfind(32, 0, found.start()) + 1, found.end()
+
+
+def spaced(text: str) -> bytes:
+    """The folded words of a text in order, with one space or more between them and at each end."""
+    data = b" %b " % text.encode(errors="replace").translate(CHUNK_TABLE)
     if text.isascii():
-        return text.encode().translate(CHUNK_TABLE).decode().split()
-    return [word for chunk in chunks(text) for word in chunk_words(chunk)[0]]
+        return data
+    pieces, done = list[bytes](), 0
+    for start, end in _unusual(data):
+        pieces += data[done:start], " ".join(chunk_words(data[start:end])[0]).encode()
+        done = end
+    return b"".join([*pieces, data[done:]])
+
+
+def words(text: str) -> list[str]:
+    """What phrases, prefixes and filters are compared with."""
+    return spaced(text).decode().split()
 
 
 def pairs(text: str) -> list[str]:
-    return [] if text.isascii() else [pair for chunk in chunks(text) for pair in chunk_words(chunk)[1]]
+    if text.isascii():
+        return []
+    data = text.encode(errors="replace").translate(CHUNK_TABLE)
+    return [pair for start, end in _unusual(data) for pair in chunk_words(data[start:end])[1]]
 
 
 def spans(text: str) -> Iterator[tuple[int, int, str]]:
