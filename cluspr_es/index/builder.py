@@ -16,7 +16,7 @@ from cluspr_es.crypto.keys import Keys
 from cluspr_es.documents import Document
 from cluspr_es.index import records
 from cluspr_es.index.bundle import BundleWriter
-from cluspr_es.index.fields import COLUMN, classify, flatten, is_worded
+from cluspr_es.index.fields import COLUMN, Kind, classify, flatten, is_worded
 from cluspr_es.index.manifest import SegmentInfo
 from cluspr_es.index.segment import IDENTITY, IDS, Origin
 from cluspr_es.index.tally import Tally
@@ -114,10 +114,13 @@ class Builder:
             if document.title:
                 headings[at] = document.title
             if document.fields:
-                values = list(flatten(records.decode_part(stored[at]).fields))
-                for name, value in values:
-                    columns[name].append((numbers[-1], *classify(value)))
-                headings[at] = "\n".join([document.title, *(value for _, value in values if is_worded(value))])
+                worded = [document.title]
+                for name, value in flatten(records.decode_part(stored[at]).fields):
+                    kind, amount = classify(value)
+                    columns[name].append((numbers[-1], kind, amount))
+                    if kind != Kind.DATE or is_worded(value):
+                        worded.append(value)
+                headings[at] = "\n".join(worded)
         if self._model:
             self._add_vectors(self._model.passage_vectors(_titled(stored)) if vectors is None else vectors)
         self._note(entries, numbers, columns)

@@ -1,9 +1,10 @@
 """What the values of fields mean to a filter: numbers, dates or text."""
 
 import re
-from collections.abc import Iterator
-from datetime import UTC, datetime
+from collections.abc import Iterable
+from datetime import datetime
 from enum import IntEnum
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -28,43 +29,50 @@ class Kind(IntEnum):
     UNCLEAR_NUMBER = 4  # 1,234
 
 
-def flatten(value: Any, name: str = "", depth: int = 0) -> Iterator[tuple[str, str]]:
+_TEXT = Kind.TEXT, 0.0
+_EPOCH = datetime(1970, 1, 1)
+
+
+def flatten(fields: dict[str, Any]) -> list[tuple[str, str]]:
     """Each value as text under its dotted name. A list gives its name several values."""
-    if depth > MAX_DEPTH:
-        raise UsageError(f"fields are nested more than {MAX_DEPTH} deep")
-    if isinstance(value, str):
-        if value:
-            yield name, value
-    elif isinstance(value, dict):
-        for key, inner in value.items():
-            yield from flatten(inner, f"{name}.{key}" if depth else key, depth + 1)
-    elif isinstance(value, list):
-        for inner in value:
-            yield from flatten(inner, name, depth + 1)
-    elif value is not None:
-        yield name, str(value).lower()
+    found: list[tuple[str, str]] = []
+    _flatten(fields.items(), 1, found)
+    return found
+
+
+def _flatten(named: Iterable[tuple[str, Any]], depth: int, found: list[tuple[str, str]]) -> None:
+    for name, value in named:
+        if depth > MAX_DEPTH:
+            raise UsageError(f"fields are nested more than {MAX_DEPTH} deep")
+        if isinstance(value, str):
+            if value:
+                found.append((name, value))
+        elif isinstance(value, dict):
+            _flatten([(f"{name}.{key}", inner) for key, inner in value.items()], depth + 1, found)
+        elif isinstance(value, list):
+            _flatten(zip(repeat(name), value), depth + 1, found)
+        elif value is not None:
+            found.append((name, str(value).lower()))
 
 
 def classify(value: str) -> tuple[Kind, float]:
     """A date's value is seconds since 1970, and one without an offset is in UTC."""
-    if len(value) < 48:
-        value = value.strip()
-        if _NUMBER.fullmatch(value):
-            return Kind.NUMBER, float(value)
-        point, comma = _DECIMAL_POINT.fullmatch(value), _DECIMAL_COMMA.fullmatch(value)
-        if point and comma:
-            return Kind.UNCLEAR_NUMBER, 0.0
-        if point or comma:
-            return Kind.NUMBER, float(re.sub(r"[^-\d,]" if comma else r"[^-\d.]", "", value).replace(",", "."))
-        if _DATE.fullmatch(value):
-            try:
-                moment = datetime.fromisoformat(value)
-                return Kind.DATE, moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-            except ValueError:
-                return Kind.TEXT, 0.0
-        if _UNCLEAR_DATE.fullmatch(value):
-            return Kind.UNCLEAR_DATE, 0.0
-    return Kind.TEXT, 0.0
+    if len(value) >= 48 or (value := value.strip())[:1] not in "0123456789+-.":
+        return _TEXT
+    if _NUMBER.fullmatch(value):
+        return Kind.NUMBER, float(value)
+    if _DATE.fullmatch(value):
+        try:
+            moment = datetime.fromisoformat(value)
+        except ValueError:
+            return _TEXT
+        return Kind.DATE, moment.timestamp() if moment.tzinfo else (moment - _EPOCH).total_seconds()
+    point, comma = _DECIMAL_POINT.fullmatch(value), _DECIMAL_COMMA.fullmatch(value)
+    if point and comma:
+        return Kind.UNCLEAR_NUMBER, 0.0
+    if point or comma:
+        return Kind.NUMBER, float(re.sub(r"[^-\d,]" if comma else r"[^-\d.]", "", value).replace(",", "."))
+    return (Kind.UNCLEAR_DATE, 0.0) if _UNCLEAR_DATE.fullmatch(value) else _TEXT
 
 
 def is_worded(value: str) -> bool:

@@ -15,6 +15,7 @@ PART = 4000  # characters of text in a record, and on to the end of the word
 MAX_ID = 4096
 
 _BREAK = re.compile(r"[\x00-/:-@\[-`{-\x7f、。，]")
+_FLAT = frozenset([str, int, float, bool, type(None)])
 _encode = msgspec.json.Encoder().encode
 
 
@@ -44,8 +45,8 @@ def _encode_one(document: Document) -> bytes:
             raise UsageError(f"its id must be text of 1 to {MAX_ID} characters")
         if not (isinstance(title, str) and isinstance(text, str) and isinstance(fields, dict)):
             raise UsageError("its title and text must be text, and its fields a dict")
-        if fields:
-            list(flatten(fields))
+        if fields and not _FLAT.issuperset(map(type, fields.values())):
+            flatten(fields)
         return _encode((id, title, text, fields))
     except (UsageError, TypeError, ValueError, RecursionError) as error:
         raise UsageError(f"Cannot index the document {str(id)[:200]!r}: {error}.") from None

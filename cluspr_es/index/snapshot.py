@@ -84,6 +84,8 @@ class Snapshot:
 
     def live(self) -> np.ndarray:
         """Every live document's number, oldest first."""
+        if self.documents == self.size:
+            return np.arange(self.size, dtype=np.int32)
         found = [np.flatnonzero(segment.alive).astype(np.int32) + base for base, segment in self]
         return np.concatenate([np.empty(0, np.int32), *found])
 

@@ -1,6 +1,6 @@
 """From scores to opened documents, best first, ties by id."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 
 import msgspec
@@ -9,7 +9,7 @@ import numpy as np
 from cluspr_es.index.records import Part
 from cluspr_es.index.snapshot import Snapshot
 from cluspr_es.search.matching import Match, Opened
-from cluspr_es.search.ranking import Weighted, best
+from cluspr_es.search.ranking import Weighted
 from cluspr_es.search.sets import contains
 
 _AT_ONCE = 500
@@ -52,21 +52,21 @@ def resolve(snapshot: Snapshot, match: Match) -> tuple[np.ndarray, dict[int, int
 
 
 def verified(
-    snapshot: Snapshot, match: Match, terms: Sequence[Weighted], k: int
+    snapshot: Snapshot, match: Match, rank: Callable[[int], tuple[np.ndarray, np.ndarray]], k: int
 ) -> tuple[np.ndarray, np.ndarray, dict[int, int]]:
-    """Matches that include the best `k`. Candidates are checked best first, in growing rounds."""
+    """Matches that include the best `k`. The leaders that `rank` gives are checked, in growing rounds."""
     ids: dict[int, str] = {}
     passed: dict[int, int | None] = {}
     want = k
     while True:
-        docs, values = best(snapshot, terms, want, match.maybe)
+        docs, values = rank(want)
         for doc in open_documents(snapshot, np.array(sorted(set(docs.tolist()) - ids.keys()), np.int32)):
             ids[doc.number] = doc.head.id
             if match.confirms(doc):
                 passed[doc.number] = doc.part
         order = sorted(zip((-values).tolist(), map(ids.get, docs.tolist()), range(len(docs)), strict=True))[:want]
         good = [at for _, _, at in order if int(docs[at]) in passed][:k]
-        if len(good) >= k or want >= len(match.maybe):
+        if len(good) >= k or len(docs) < want:
             return docs[good], values[good], {number: part for number, part in passed.items() if part is not None}
         want = min(want * 8, want * (k + 1) * 2 // (len(good) + 1))
 

@@ -2,6 +2,7 @@
 
 from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -125,10 +126,11 @@ class _Search:
         parts: dict[int, int] = {}
         if self.plan.plain:
             docs, scores = ranking.best(snapshot, self.terms, k)
-        elif (match := self._match()).check:
-            docs, scores, parts = verified(snapshot, match, self.terms, k)
         else:
-            docs, scores = ranking.best(snapshot, self.terms, k, match.maybe)
+            scoring = self.plan.filtered
+            match = self.plan.limits(self.fetched) if scoring else self._match()
+            rank = partial(ranking.best, snapshot, self.terms, among=match.maybe, scoring=scoring)
+            docs, scores, parts = verified(snapshot, match, rank, k) if match.check else (*rank(k), parts)
         return open_candidates(snapshot, docs, scores, self.terms, parts)[:k]
 
     def _page_of_all(self, docs: np.ndarray, parts: dict[int, int]) -> list[Hit]:

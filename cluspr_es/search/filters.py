@@ -5,11 +5,12 @@ import re
 from calendar import monthrange
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
+from typing import NamedTuple
 
 import numpy as np
 
 from cluspr_es.errors import QueryError
-from cluspr_es.index.fields import COLUMN, Kind, classify
+from cluspr_es.index.fields import Kind, classify
 from cluspr_es.index.snapshot import Snapshot
 from cluspr_es.search.matching import Match, Opened
 from cluspr_es.search.postings import NONE
@@ -34,20 +35,33 @@ def resolve(snapshot: Snapshot, name: str) -> str:
     raise QueryError(f"Unknown field {name!r}. Known fields: {', '.join(shown)}. To search for it as text, quote it.")
 
 
-def column(snapshot: Snapshot, name: str) -> np.ndarray:
-    """A row for each value that a live document has in the field, in order of document."""
-    pieces = [np.empty(0, COLUMN)]
+class Column(NamedTuple):
+    """An entry for each value that a live document has in a field, in order of document."""
+
+    numbers: np.ndarray
+    kinds: np.ndarray
+    values: np.ndarray
+    holders: np.ndarray  # each of `numbers` once
+    present: frozenset[Kind]
+
+
+def column(snapshot: Snapshot, name: str) -> Column:
+    key = snapshot.manifest.generation, "field", name
+    if found := snapshot.files.lists.get(key):
+        return found
+    pieces = [(NONE, np.empty(0, np.uint8), np.empty(0))]
     for base, segment in snapshot:
         rows = segment.column(name)
-        rows = rows[segment.alive[rows["number"]]] if segment.info.deleted else rows.copy()
-        rows["number"] += base
-        pieces.append(rows)
-    return pieces[1] if len(pieces) == 2 else np.concatenate(pieces)
+        live = segment.alive[rows["number"]] if segment.info.deleted else slice(None)
+        pieces.append((rows["number"][live] + base, rows["kind"][live], rows["value"][live]))
+    numbers, kinds, values = map(np.concatenate, zip(*pieces, strict=True))
+    found = Column(numbers, kinds, values, distinct(numbers), frozenset([kind for kind in Kind if kind.value in kinds]))
+    return snapshot.files.lists.put(key, found, 17 * len(numbers))
 
 
 def holders(snapshot: Snapshot, name: str) -> np.ndarray:
     """The live documents that may have a value in the field."""
-    return snapshot.live() if name in BUILT_IN else distinct(column(snapshot, name)["number"])
+    return snapshot.live() if name in BUILT_IN else column(snapshot, name).holders
 
 
 def narrow(snapshot: Snapshot, name: str | None, lists: Sequence[Numbers]) -> np.ndarray:
@@ -55,7 +69,8 @@ def narrow(snapshot: Snapshot, name: str | None, lists: Sequence[Numbers]) -> np
     sets = [] if snapshot.settings.preset == "paper" or name == "id" else lists
     if name is not None and name not in BUILT_IN:
         sets = [*sets, holders(snapshot, name)]
-    return intersection(sets) if sets else snapshot.live()
+    telling = [numbers for numbers in sets if len(numbers) < snapshot.documents]
+    return intersection(telling) if telling else snapshot.live()
 
 
 def by_values(snapshot: Snapshot, name: str, maybe: np.ndarray, test: Callable[[str], bool]) -> Match:
@@ -85,22 +100,24 @@ def _number(text: str) -> tuple[float, float] | None:
     return (value, value) if kind == Kind.NUMBER else None
 
 
-def typed_range(rows: np.ndarray, query: Range) -> tuple[np.ndarray, list[Kind]]:
+def typed_range(rows: Column, query: Range) -> tuple[np.ndarray, list[Kind]]:
     """The documents with a number or a date in the range, and the kinds of value that its ends can be read as."""
-    chosen, kinds, values = np.zeros(len(rows), bool), [], rows["value"]
+    chosen, kinds, values = np.zeros(len(rows.values), bool), [], rows.values
     for kind, read in ((Kind.NUMBER, _number), (Kind.DATE, period)):
         low = (-np.inf, -np.inf) if query.low is None else read(query.low)
         high = (np.inf, np.inf) if query.high is None else read(query.high)
         if low and high:
+            kinds.append(kind)
+        if low and high and kind in rows.present:
             above = values >= low[0] if query.include_low else values > low[1]
             below = values <= high[1] if query.include_high else values < high[0]
-            chosen |= (rows["kind"] == kind) & above & below
-            kinds.append(kind)
-    return distinct(rows["number"][chosen]), kinds
+            chosen |= (rows.kinds == kind.value) & above & below
+    docs = rows.numbers[chosen]
+    return docs if len(rows.holders) == len(rows.numbers) else distinct(docs), kinds
 
 
-def refuse_unclear_dates(rows: np.ndarray, name: str) -> None:
-    if (rows["kind"] == Kind.UNCLEAR_DATE).any():
+def refuse_unclear_dates(rows: Column, name: str) -> None:
+    if Kind.UNCLEAR_DATE in rows.present:
         raise QueryError(
             f"The field {name!r} has dates like 01/02/2024, which can be read day first or month first. "
             "Index them as 2024-02-01 to filter by date."
@@ -110,9 +127,9 @@ def refuse_unclear_dates(rows: np.ndarray, name: str) -> None:
 def in_range(snapshot: Snapshot, name: str, query: Range) -> Match:
     rows = column(snapshot, name)
     if query.low is None and query.high is None and name not in BUILT_IN:
-        return Match.exactly(distinct(rows["number"]))
+        return Match.exactly(rows.holders)
     docs, kinds = typed_range(rows, query)
-    present = {Kind(kind) for kind in np.flatnonzero(np.bincount(rows["kind"])).tolist()}
+    present = rows.present
     if Kind.DATE in kinds and (Kind.NUMBER not in kinds or Kind.NUMBER not in present):
         refuse_unclear_dates(rows, name)
     if Kind.NUMBER in kinds and Kind.UNCLEAR_NUMBER in present:

@@ -59,6 +59,7 @@ class Plan:
         # Related words may bring in documents only as further alternatives to plain words.
         self.open_ended = bool(bare) and len(bare) == len(root.should) and root.minimum == 1
         self.plain = self.open_ended and not (root.must or root.must_not or root.filter)
+        self.filtered = self.open_ended and bool(root.filter) and not root.must  # matches score, within the `limits`
 
     def _is_bare(self, clause: Words | Text) -> bool:
         return isinstance(clause, Words) or (clause.stemmed and len(words(clause.text)) <= 1)
@@ -72,6 +73,11 @@ class Plan:
     def match(self, fetched: Fetched, related: list[Postings]) -> Match:
         wider = [Match.exactly(postings.docs) for postings in related] if self.open_ended else []
         return self._combine(self._root, self._clauses, fetched, wider)
+
+    def limits(self, fetched: Fetched) -> Match:
+        """What the filters and negations allow, whatever the words."""
+        required, _, excluded = self._clauses
+        return self._combine(Bool(), (required, [], excluded), fetched, [])
 
     def _any_content(self, query: Query, depth: int) -> bool:
         if depth > 4 * MAX_DEPTH:

@@ -57,18 +57,18 @@ def by_term(snapshot: Snapshot, terms: list[Weighted], docs: np.ndarray) -> np.n
     return _bm25(table, dampings(snapshot, snapshot.lengths.take(docs)), _weights(terms)[:, None])
 
 
-def score(snapshot: Snapshot, terms: Iterable[Weighted], docs: np.ndarray) -> np.ndarray:
+def _score(snapshot: Snapshot, terms: list[Weighted], docs: np.ndarray) -> np.ndarray:
     """The scores of these documents, which rise."""
-    if not (ordered := _ordered(terms)) or not len(docs):
+    if not terms or not len(docs):
         return np.zeros(len(docs))
     blocks, slots = blocks_of(docs, snapshot.block_bits)
-    return _in_blocks(snapshot, ordered, blocks).take(slots)
+    return _in_blocks(snapshot, terms, blocks).take(slots)
 
 
 def best(
-    snapshot: Snapshot, terms: Iterable[Weighted], k: int, among: np.ndarray | None = None
+    snapshot: Snapshot, terms: Iterable[Weighted], k: int, among: np.ndarray | None = None, scoring: bool = False
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The `leaders` of those documents that have any of the terms, or of those `among`, which rise."""
+    """The `leaders` of the documents that have a term; or of those `among`, which rise, and with `scoring` have one."""
     ordered = _ordered(terms)
     if among is None:
         return leaders(snapshot, *_pruned(snapshot, ordered, k, None), k)
@@ -76,9 +76,12 @@ def best(
         allowed = np.zeros(snapshot.lengths.shape, bool)
         allowed.ravel()[among] = True
         docs, scores = _pruned(snapshot, ordered, k, allowed)
-        if len(docs) >= k:  # otherwise some with none of the terms are wanted too
+        if len(docs) >= k or scoring:
             return leaders(snapshot, docs, scores, k)
-    return leaders(snapshot, among, score(snapshot, ordered, among), k)
+    scores = _score(snapshot, ordered, among)
+    return (
+        leaders(snapshot, among[scores > 0], scores[scores > 0], k) if scoring else leaders(snapshot, among, scores, k)
+    )
 
 
 def _pruned(

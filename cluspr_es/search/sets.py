@@ -16,7 +16,9 @@ def listed(numbers: Numbers) -> np.ndarray:
 
 def distinct(numbers: np.ndarray) -> np.ndarray:
     """Of numbers that never fall."""
-    return numbers[np.diff(numbers, prepend=-1) > 0]
+    first = np.ones(len(numbers), bool)
+    np.not_equal(numbers[1:], numbers[:-1], out=first[1:])
+    return numbers[first]
 
 
 def union(snapshot: Snapshot, sets: Sequence[Numbers], minimum: int = 1) -> np.ndarray:
@@ -41,7 +43,9 @@ def contains(known: Numbers, wanted: np.ndarray) -> np.ndarray:
         return has.take(slots)
     known = listed(known)
     if len(wanted) * 16 > len(known) > 4096:
-        return np.isin(wanted, known, kind="table")
+        has = np.zeros(int(known[-1]) + 2, bool)
+        has[known] = True
+        return has.take(wanted, mode="clip")
     return known.take(known.searchsorted(wanted.astype(known.dtype, copy=False)), mode="clip") == wanted
 
 

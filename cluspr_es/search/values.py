@@ -37,7 +37,7 @@ def exact(snapshot: Snapshot, name: str, query: Exact, need: Callable[[list[str]
 
 def _has_dates(snapshot: Snapshot, name: str) -> bool:
     """Timestamps have no words."""
-    return name not in filters.BUILT_IN and bool((filters.column(snapshot, name)["kind"] == Kind.DATE).any())
+    return name not in filters.BUILT_IN and Kind.DATE in filters.column(snapshot, name).present
 
 
 def alike(snapshot: Snapshot, name: str, value: str, lists: list[Postings]) -> Match:
