@@ -54,10 +54,10 @@ def manifest(docs):
 
 
 def orphans(docs):
-    """How many more pages the store has than the manifest names."""
+    """How many of the store's pages the manifest does not name."""
     store, named = docs._place.store, manifest(docs)
-    pages = sum(1 for index in store.indices() if index != STATISTICS for _ in store.ids(index))
-    return pages - sum(file.stored_pages for file in named.live_files() | named.retired_files())
+    pages = {(index, id) for index in store.indices() if index != STATISTICS for id in store.ids(index)}
+    return len(pages.difference(docs._reader.snapshot.files.addresses(named.live_files() | named.retired_files())))
 
 
 def seeded(site, count=40, **options):

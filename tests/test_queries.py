@@ -1,5 +1,6 @@
 """The queries that people type."""
 
+import random
 import re
 import unicodedata
 from pathlib import Path
@@ -108,6 +109,22 @@ def test_the_snippet_marks_the_word_as_it_was_written(docs, query, id, marked):
     [hit] = [hit for hit in docs.search(query, mode="lexical").hits if hit.id == id]
     assert [hit.snippet[start:end] for start, end, _ in hit.highlights] == [marked]
     assert len(hit.snippet) < 250
+
+
+def test_snippets_of_many_hits_mark_exactly_the_words_sought(local):
+    rng = random.Random(0)
+    sought = ["lease", "Leases", "LEASING", "café", "Cafe", "ｃａｆｅ"]
+    others = ["least", "release", "caftan", "naïve", "東京", "😀", "the", "x" * 30, "«so»", "İ", "ß"] * 4
+    texts = ["".join(rng.choice(sought + others) + rng.choice([" ", "\n", ", ", "  ", "—"]) for _ in range(size))
+             for size in rng.choices([1, 5, 40, 300], k=120)]  # fmt: skip
+    with local.create() as docs:
+        docs.add(Document(str(number), text) for number, text in enumerate(texts))
+        hits = docs.search("lease cafe", 120, "lexical").hits
+    assert len(hits) > 60
+    for hit in hits:
+        assert hit.snippet.strip("…") in " ".join(texts[int(hit.id)].split()) + " "
+        expected = [word.span() for word in re.finditer(r"\w+", hit.snippet) if word[0] in sought]
+        assert [(start, end) for start, end, _ in hit.highlights] == expected != []
 
 
 def test_a_misspelt_word_gets_a_suggestion(docs):

@@ -3,11 +3,11 @@
 import random
 
 import bm25s
+import numpy as np
 import pytest
 from corpus import COMMON, SUBJECTS, documents
 
 from cluspr_es import Document
-from cluspr_es.search import ranking
 from cluspr_es.text.analysis import Analyzer
 
 WORDS = [word for words in SUBJECTS.values() for word in words] + ["report", "running", "week"]
@@ -29,15 +29,7 @@ def docs(shared_site):
         yield collection
 
 
-@pytest.fixture(params=["summed", "pruned"])
-def either_way(request, monkeypatch):
-    """Only a large collection is worth pruning, so this one has to be made to."""
-    if request.param == "pruned":
-        monkeypatch.setattr(ranking, "_FEW", 0)
-        monkeypatch.setattr(ranking, "_FIRST_ROUND", 0)
-
-
-def test_scores_equal_bm25s_on_the_same_tokens(docs, either_way):
+def test_scores_equal_bm25s_on_the_same_tokens(docs):
     analyzer, made, rng = Analyzer(), corpus(), random.Random(0)
     reference = bm25s.BM25(k1=1.2, b=0.75, method="lucene")
     reference.index([analyzer.terms(f"{d.title} {d.text}") for d in made], show_progress=False)
@@ -49,7 +41,39 @@ def test_scores_equal_bm25s_on_the_same_tokens(docs, either_way):
         assert [hit.score for hit in hits] == pytest.approx([expected[hit.id] for hit in hits], rel=1e-5)
 
 
-def test_the_best_few_are_the_head_of_all_matches_and_pages_join_up(docs, either_way):
+def skewed(count):
+    """Zipf's law, so that some words are in nearly every block and others in few. One count needs over 16 bits."""
+    rng = np.random.default_rng(0)
+    texts = [" ".join(f"w{rank}" for rank in rng.zipf(1.3, size) % 3000) for size in rng.integers(1, 60, count)]
+    texts[count // 2] += " w7" * 70_000
+    return [Document(f"d{number}", text, fields={"n": f"{number % 1000}.5"}) for number, text in enumerate(texts)]
+
+
+def test_pruning_and_filters_lose_nothing_in_a_skewed_collection(site):
+    made, rng = skewed(30_000), random.Random(4)
+    with site.create(max_topics=4) as docs:
+        docs.add(made[:28_000])
+        docs.add(made[28_000:], delete=[document.id for document in made[1:28_000:50]])
+        live = list(docs.export())
+        tokens = [Analyzer().terms(f"{document.text} {document.fields['n']}") for document in live]
+        reference = bm25s.BM25(k1=1.2, b=0.75, method="lucene")
+        reference.index(tokens, show_progress=False)
+        numbers = np.array([float(document.fields["n"]) for document in live])
+        lacks_w2 = np.array(["w2" not in each for each in tokens])
+        limits = {"": True, "n:<20": numbers < 20, "n:<600": numbers < 600, "-w2": lacks_w2}
+        for _ in range(40):
+            words = [f"w{int(3000 ** rng.random())}" for _ in range(rng.randint(1, 6))]
+            limit = rng.choice([1, 10, 150])
+            for clause, allowed in limits.items():
+                scores = reference.get_scores(words) * allowed
+                expected = dict(zip([document.id for document in live], scores.tolist(), strict=True))
+                hits = docs.search(f"{' '.join(words)} {clause}", limit, "lexical").hits
+                found = [hit.score for hit in hits]
+                assert found == pytest.approx(np.sort(scores[scores > 0])[::-1][:limit].tolist(), rel=1e-5)
+                assert found == pytest.approx([expected[hit.id] for hit in hits], rel=1e-5)
+
+
+def test_the_best_few_are_the_head_of_all_matches_and_pages_join_up(docs):
     rng = random.Random(1)
     for _ in range(15):
         query = " ".join(rng.sample(WORDS, rng.randint(1, 5)))

@@ -1,5 +1,7 @@
 """Where new words go, and when the topics are formed anew."""
 
+from contextlib import closing
+
 import pytest
 from changing import assert_like_fresh, by_id, seeded
 from corpus import SUBJECTS, documents
@@ -102,3 +104,9 @@ def test_fewer_topics_free_their_indices(site, monkeypatch):
     docs.cluster(max_topics=2)
     assert site.raw().indices() == ["central", "topic-00", "topic-01"]
     assert_like_fresh(docs, live)
+
+
+def test_a_first_load_with_few_words_keeps_only_the_indices_of_its_topics(site):
+    with site.create() as docs, closing(site.raw()) as store:
+        docs.add(Document(str(number), ["soil compost", "anchor mast"][number % 2]) for number in range(2000))
+        assert len(store.indices()) - 1 == len(docs.topics()) <= 4

@@ -6,6 +6,7 @@ import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 from opensearch import call
@@ -66,6 +67,23 @@ def test_a_swap_needs_the_current_version(site, store):
     assert store.manifest() == (b"two", second)
     assert store.get([(CENTRAL, "a")], True) == ([None], second)
     assert site.name in store.collections()
+
+
+def test_the_version_can_be_asked_for_while_other_work_uses_the_store(store):
+    first = store.swap(b"first", None)
+    store.put([(CENTRAL, "a", b"1")])
+
+    def nested(_):
+        return store.version_during(lambda: store.get([(CENTRAL, "a")])[0])
+
+    with ThreadPoolExecutor(80) as pool:  # more than there are connections
+        assert list(pool.map(nested, range(240))) == [([b"1"], first)] * 240
+    with pytest.raises(TimeoutError, match="its own"):
+        store.version_during(Mock(side_effect=TimeoutError("its own")))
+    second = store.swap(b"second", first)
+    assert store.version_during(int) == (0, second)
+    store.drop(store.indices())
+    assert store.version_during(int) == (0, None)
 
 
 def test_racing_creators_and_writers_lose_nothing(site, store):
