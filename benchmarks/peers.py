@@ -19,18 +19,20 @@ from cluspr_es.store.connection import Connection
 _STOP = "a an and are as at be but by for if in into is it no not of on or such that the their then there these they this to was will with"  # noqa: E501
 
 
-class _Record(msgspec.Struct):
-    id: str = msgspec.field(name="_id")
-    text: str
+class Record(msgspec.Struct, omit_defaults=True, rename={"id": "_id"}):
+    id: str = ""
+    text: str = ""
+    date: str | None = None
+    sender: str | None = None
 
 
-def records(corpus: Path) -> Iterator[_Record]:
+def records(corpus: Path) -> Iterator[Record]:
     """From JSON Lines, or from a folder of text files."""
     if corpus.is_dir():
-        yield from (_Record(str(path), path.read_text(errors="replace")) for path in sorted(corpus.rglob("*.txt")))
+        yield from (Record(str(path), path.read_text(errors="replace")) for path in sorted(corpus.rglob("*.txt")))
     else:
         with corpus.open("rb") as lines:
-            yield from map(msgspec.json.Decoder(_Record).decode, lines)
+            yield from map(msgspec.json.Decoder(Record).decode, lines)
 
 
 class Plaintext:
@@ -45,7 +47,8 @@ class Plaintext:
 
     def index(self, corpus: Path) -> None:
         settings = {"number_of_shards": 1, "number_of_replicas": 0, "refresh_interval": -1}
-        mappings = {"properties": {"text": {"type": "text", "analyzer": "english"}}}
+        fields = {"date": {"type": "date"}, "sender": {"type": "keyword"}}
+        mappings = {"properties": {"text": {"type": "text", "analyzer": "english"}} | fields}
         self.call("PUT", f"/{self.name}", {"settings": settings, "mappings": mappings})
         bodies = self._bodies(corpus)
         with ThreadPoolExecutor(4) as pool:
@@ -58,7 +61,8 @@ class Plaintext:
     def _bodies(self, corpus: Path) -> Iterator[bytes]:
         body = bytearray()
         for record in records(corpus):
-            body += b"%b\n%b\n" % (encode({"index": {"_id": record.id}}), encode({"text": record.text}))
+            action, record.id = {"index": {"_id": record.id}}, ""
+            body += b"%b\n%b\n" % (encode(action), encode(record))
             if len(body) > 5 << 20:
                 yield bytes(body)
                 body.clear()
@@ -79,9 +83,20 @@ class Plaintext:
                 return int(stats["store"]["size_in_bytes"])
             time.sleep(1)
 
-    def search(self, text: str, kind: str = "match") -> list[Any]:
-        body = {"query": {kind: {"text": text}}, "size": 10, "track_total_hits": False}
+    def search(self, text: str) -> list[Any]:
+        return self.ask({"match": {"text": text}})
+
+    def ask(self, query: Any, **more: Any) -> list[Any]:
+        body = {"query": query, "size": 10, "track_total_hits": False} | more
         return list(self.call("POST", f"/{self.name}/_search?request_cache=false", body)["hits"]["hits"])
+
+    def ask_all(self, query: Any) -> list[Any]:
+        """Every match with its text, best first, in pages as large as the server allows."""
+        page = {"size": 10_000, "sort": ["_score", "_doc"]}
+        hits = found = self.ask(query, **page)
+        while len(found) == page["size"]:
+            hits = hits + (found := self.ask(query, **page, search_after=found[-1]["sort"]))
+        return hits
 
     def drop(self) -> None:
         self.call("DELETE", f"/{self.name}?ignore_unavailable=true")

@@ -10,22 +10,26 @@ import re
 import statistics
 import tempfile
 from collections.abc import Callable
+from contextlib import closing
 from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from kinds import ON_FIELDS, ON_TEXT, Kind, every_word, write_with_fields
 from measure import command, race, seconds, slow_link, summary
 from peers import Plaintext, Tantivy, records
 
 from cluspr_es import Collection, Document
 
-PARTS = ("queries", "cold", "delay", "kinds", "upkeep", "commits")
+PARTS = ("queries", "cold", "delay", "kinds", "filters", "upkeep", "commits")
 
 
 class Run:
-    def __init__(self, corpus: Path, query_files: list[Path], url: str, scratch: Path, embedded: bool) -> None:
-        self.corpus, self.url, self.scratch = corpus, url, scratch
+    def __init__(
+        self, corpus: Path, query_files: list[Path], url: str, scratch: Path, embedded: bool, label: str = ""
+    ) -> None:
+        self.corpus, self.url, self.scratch, self.label = corpus, url, scratch, label
         self.name = f"bench-{os.urandom(4).hex()}"
         self.stores = {"server": url} | ({"embedded": str(scratch / "store.db")} if embedded else {})
         self.plaintext = Plaintext(url, f"plain-{self.name}")
@@ -41,7 +45,7 @@ class Run:
 
     def note(self, label: str, figures: Any) -> None:
         self.figures[label] = figures
-        print(f"{label}: {json.dumps(figures)}", flush=True)
+        print(f"{self.label}{label}: {json.dumps(figures)}", flush=True)
 
     def cli(self, store: str, *arguments: object) -> dict[str, float]:
         return command(*arguments, "--home", self.scratch, "--collection", self.name, "--store", self.stores[store])
@@ -49,7 +53,7 @@ class Run:
     def open(self, store: str, **options: Any) -> Collection:
         return Collection.open(self.name, self.scratch, self.stores.get(store, store), **options)
 
-    def warm(self, store: str, mode: str = "lexical", **options: Any) -> Callable[[str], Any]:
+    def warm(self, store: str, mode: str = "lexical", **options: Any) -> Callable[..., Any]:
         search = partial(self.open(store, **options).search, mode=mode, plain=True)
         for query in self.warm_up:
             search(query)
@@ -104,22 +108,31 @@ class Run:
                 f"20 ms away, {mode}", summary(times) | {"mean trips": statistics.mean(trips), "most": max(trips)}
             )
 
+    def _short_queries(self) -> list[str]:
+        return [words for text in [*self.unseen.values()][-1][:200] if len(words := _words(text)) > 5]
+
+    def _compare(self, name: str, kind: Kind, ours: Callable[[str], Any], theirs: Callable[[Any], Any]) -> None:
+        engines = {"plaintext": lambda text: theirs(kind(text)[1]), "server": lambda text: ours(kind(text)[0])}
+        warm_up = [words for text in self.warm_up[-300:] if len(words := _words(text)) > 5]
+        race(engines, warm_up)
+        race({"": engines["plaintext"]}, warm_up * 2)
+        for engine, figures in race(engines, self._short_queries()).items():
+            self.note(f"{name}, {engine}", figures)
+
     def kinds(self) -> None:
-        texts = [words for text in [*self.unseen.values()][-1][:100] if len(words := _words(text)) > 5]
-        with self.open("server") as docs:
-            lexical = partial(docs.search, mode="lexical")
-            race({"": lambda text: lexical(f'"{_words(text)}"')}, self.warm_up[-200:])
-            engines: dict[str, Callable[[str], Any]] = {
-                "phrase": lambda text: lexical(f'"{text}"'),
-                "phrase, plaintext": lambda text: self.plaintext.search(text, "match_phrase"),
-                "prefix": lambda text: lexical(f"{max(text.split(), key=len)[:5]}*"),
-                "fuzzy": lambda text: lexical(f"{max(text.split(), key=len)}~"),
-                "filter": lambda text: lexical(f"{text} text:{text.split()[0]}"),
-                "--all, every word required": lambda text: docs.search(" AND ".join(text.split()), all=True),
-            }
-            for name, figures in race(engines, texts).items():
-                self.note(name, figures)
-            self.note("neural", race({"": partial(docs.search, mode="neural")}, texts[:15])[""])
+        search = self.warm("server")
+        for name, kind in ON_TEXT.items():
+            self._compare(name, kind, partial(search, plain=False), self.plaintext.ask)
+        self._compare("--all, every word", every_word, partial(search, plain=False, all=True), self.plaintext.ask_all)
+        self.note("neural", race({"": partial(search, mode="neural")}, self._short_queries()[:15])[""])
+
+    def filters(self) -> None:
+        write_with_fields(self.corpus, corpus := self.scratch / "fields.jsonl")
+        with closing(Run(corpus, self.query_files, self.url, self.scratch, False, "with fields, ")) as run:
+            run.index()
+            search = partial(run.warm("server"), plain=False)
+            for name, kind in ON_FIELDS.items():
+                run._compare(name, kind, search, run.plaintext.ask)
 
     def upkeep(self) -> None:
         for action in ("cluster", "export", "verify"):
@@ -138,7 +151,7 @@ class Run:
                 self.note(f"compact, {store}", self.cli(store, "compact"))
                 self.note(f"compacted, {store}", race({"": self.warm(store)}, unseen)[""])
 
-    def clear(self) -> None:
+    def close(self) -> None:
         self.plaintext.drop()
         self.cli("server", "drop", "--yes", "--force")
 
@@ -182,15 +195,14 @@ def main() -> None:
     parser.add_argument("--caches", type=int, nargs="*", default=[], help="other cache sizes to time, in MB")
     parser.add_argument("--plot", type=Path)
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        run = Run(options.corpus, options.queries, options.store, Path(scratch), not options.server_only)
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        closing(Run(options.corpus, options.queries, options.store, Path(scratch), not options.server_only)) as run,
+    ):
         run.caches = options.caches
-        try:
-            run.index()
-            for part in options.parts:
-                getattr(run, part)()
-        finally:
-            run.clear()
+        run.index()
+        for part in options.parts:
+            getattr(run, part)()
     if options.plot:
         plot(run.figures, options.plot)
 
