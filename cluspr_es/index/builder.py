@@ -6,19 +6,18 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import count
-from typing import NamedTuple
 
 import msgspec
 import numpy as np
 from scipy.sparse import csc_array
 
-from cluspr_es.crypto.keys import Keys
-from cluspr_es.documents import Document
 from cluspr_es.index import records
 from cluspr_es.index.bundle import BundleWriter
-from cluspr_es.index.fields import COLUMN, Kind, classify, flatten, is_worded
+from cluspr_es.index.codec import sizes_of
+from cluspr_es.index.columns import by_column
+from cluspr_es.index.entries import Entries
 from cluspr_es.index.manifest import SegmentInfo
-from cluspr_es.index.segment import IDENTITY, IDS, Origin
+from cluspr_es.index.segment import Origin
 from cluspr_es.index.tally import Tally
 from cluspr_es.index.text import TextWriter
 from cluspr_es.index.upload import FileWriter, Uploader
@@ -28,33 +27,6 @@ from cluspr_es.text.model import Model
 MAX_WEIGHT = 70_000_000  # about 12 bytes of memory each at the peak
 _TAIL = 60  # characters that hold a text's last word, as a rule
 _PART_WEIGHT, _WORD_WEIGHT, _VALUE_WEIGHT = 16, 32, 4
-
-
-class Entries(NamedTuple):
-    """Documents made ready to store: their records, their rows of the id table, and where each came from."""
-
-    documents: Sequence[Document]
-    records: Sequence[bytes]
-    rows: np.ndarray
-    origins: Sequence[Origin]
-
-    @classmethod
-    def prepare(cls, documents: Sequence[Document], origins: Sequence[Origin], keys: Keys) -> "Entries":
-        encoded = records.encode(documents)
-        rows = np.zeros(len(documents), IDS)
-        identities = np.frombuffer(keys.identities([document.id for document in documents]), IDENTITY)
-        rows["key"], rows["check"] = identities["key"], identities["check"]
-        rows["digest"] = np.frombuffer(keys.digests(map(records.content, documents, encoded, origins)), "V6")
-        return cls(documents, encoded, rows, origins)
-
-    def select(self, chosen: np.ndarray) -> "Entries":
-        if len(chosen) == len(self.rows):
-            return self
-        at = chosen.tolist()
-        documents, encoded, origins = self.documents, self.records, self.origins
-        return Entries(
-            [documents[i] for i in at], [encoded[i] for i in at], self.rows[chosen], [origins[i] for i in at]
-        )
 
 
 @dataclass
@@ -94,53 +66,45 @@ class Builder:
 
     def add(self, entries: Entries, vectors: Sequence[np.ndarray] | None = None) -> np.ndarray:
         """Returns the documents' numbers. `vectors`, one array for each part, saves computing them again."""
-        texts: list[str] = []
-        stored: list[bytes] = []
-        numbers: list[int] = []
-        columns: dict[str, list[tuple[int, int, float]]] = defaultdict(list)
-        headings: dict[int, str] = {}
-        for document, record in zip(entries.documents, entries.records, strict=True):
-            at = len(texts)
-            numbers.append(self.parts + at)
-            if len(document.text) <= records.PART:
-                texts.append(document.text)
-                stored.append(record)
-            else:
-                for text, part in records.split(document):
-                    texts.append(text)
-                    stored.append(part)
-                if len(texts) - at > 1:
-                    self._endings.extend(map(self._ending, texts[at:]))
-            if document.title:
-                headings[at] = document.title
-            if document.fields:
-                worded = [document.title]
-                for name, value in flatten(records.decode_part(stored[at]).fields):
-                    kind, amount = classify(value)
-                    columns[name].append((numbers[-1], kind, amount))
-                    if kind != Kind.DATE or is_worded(value):
-                        worded.append(value)
-                headings[at] = "\n".join(worded)
+        texts, stored, places = self._in_parts(entries)
+        numbers = places + self.parts
+        headings = [document.title for document in entries.documents]
+        if any(entries.fields):
+            columns, headings = by_column(entries.fields, numbers, headings)
+            for name, rows in columns.items():
+                self._columns[name].append(rows)
+                self._values += len(rows)
+        by_part = np.full(len(texts), "", object)
+        by_part[places] = headings
         if self._model:
             self._add_vectors(self._model.passage_vectors(_titled(stored)) if vectors is None else vectors)
-        self._note(entries, numbers, columns)
+        self._note(entries, numbers)
         self._text.add(stored)
-        self._tally.add(texts, [headings.get(at, "") for at in range(len(texts))] if headings else None)
+        self._tally.add(texts, by_part.tolist())
         self.parts += len(texts)
         return self._rows[-1]["number"]
+
+    def _in_parts(self, entries: Entries) -> tuple[list[str], list[bytes], np.ndarray]:
+        """Every part's text and record, and where each document starts among them."""
+        texts, stored = [document.text for document in entries.documents], list(entries.records)
+        extents = np.ones(len(texts), np.int64)
+        for at in np.flatnonzero(sizes_of(texts) > records.PART).tolist():
+            place = at + len(texts) - len(extents)
+            pieces, stored[place : place + 1] = records.split(entries.documents[at])
+            texts[place : place + 1], extents[at] = pieces, len(pieces)
+            if len(pieces) > 1:
+                self._endings.extend(map(self._ending, pieces))
+        return texts, stored, extents.cumsum() - extents
 
     def _ending(self, text: str) -> int:
         found = words(text[-_TAIL:])[1:] or words(text) or [""]
         return records.ending(self._analyzer.stem(found[-1]))
 
-    def _note(self, entries: Entries, numbers: list[int], columns: dict[str, list[tuple[int, int, float]]]) -> None:
+    def _note(self, entries: Entries, numbers: np.ndarray) -> None:
         self._rows.append(entries.rows.copy())
         self._rows[-1]["number"] = numbers
         self._ids.append(msgspec.json.encode([document.id for document in entries.documents]))
         self._origin_of.extend(map(self._origins.__getitem__, entries.origins))
-        for name, values in columns.items():
-            self._columns[name].append(np.array(values, COLUMN))
-            self._values += len(values)
 
     def _add_vectors(self, vectors: Sequence[np.ndarray]) -> None:
         for rows in vectors:

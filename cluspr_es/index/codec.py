@@ -1,6 +1,7 @@
 """Arrays and posting lists as bytes."""
 
 import threading
+from collections.abc import Sequence, Sized
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -120,3 +121,7 @@ def ranges(starts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """`arange(start, start + size)` for each pair, end to end."""
     sizes = sizes.astype(np.int64)
     return np.repeat(starts - (np.cumsum(sizes) - sizes), sizes) + np.arange(sizes.sum())
+
+
+def sizes_of(items: Sequence[Sized]) -> np.ndarray:
+    return np.fromiter(map(len, items), np.int64, len(items))

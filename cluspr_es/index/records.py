@@ -2,7 +2,10 @@
 
 import re
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from itertools import chain
+from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -15,7 +18,9 @@ PART = 4000  # characters of text in a record, and on to the end of the word
 MAX_ID = 4096
 
 _BREAK = re.compile(r"[\x00-/:-@\[-`{-\x7f、。，]")
-_FLAT = frozenset([str, int, float, bool, type(None)])
+_FLAT = str, int, float, type(None)
+_FAULTS = UsageError, TypeError, ValueError, RecursionError
+_row = attrgetter("id", "title", "text", "fields")
 _encode = msgspec.json.Encoder().encode
 
 
@@ -33,39 +38,40 @@ decode_part = msgspec.json.Decoder(Part).decode
 
 def encode(documents: Sequence[Document]) -> list[bytes]:
     """Each document as one record. Raises `UsageError` for one that could not be stored and read back."""
-    return [_encode_one(document) for document in documents]
+    with suppress(*_FAULTS):
+        return _encoded(documents)
+    return [_encode_one(document) for document in documents]  # slower, but it names the culprit
+
+
+def _encoded(documents: Sequence[Document]) -> list[bytes]:
+    if not _all_are(Document, documents):
+        raise UsageError("it is not a Document")
+    rows = list(map(_row, documents))
+    ids, titles, texts, fields = zip(*rows, strict=True) if rows else [()] * 4
+    if not (_all_are(str, ids) and all(ids) and max(map(len, ids), default=0) <= MAX_ID):
+        raise UsageError(f"its id must be text of 1 to {MAX_ID} characters")
+    if not (_all_are(str, titles + texts) and _all_are(dict, fields)):
+        raise UsageError("its title and text must be text, and its fields a dict")
+    if not _all_are(_FLAT, chain.from_iterable(map(dict.values, filter(None, fields)))):
+        for each in fields:
+            flatten(each)
+    return list(map(_encode, rows))
+
+
+def _all_are(kind: type | tuple[type, ...], values: Iterable[object]) -> bool:
+    return all(issubclass(each, kind) for each in set(map(type, values)))
 
 
 def _encode_one(document: Document) -> bytes:
     if not isinstance(document, Document):
         raise UsageError(f"Expected a Document, not {type(document).__name__}.")
-    id, title, text, fields = document.id, document.title, document.text, document.fields
     try:
-        if not (isinstance(id, str) and 0 < len(id) <= MAX_ID):
-            raise UsageError(f"its id must be text of 1 to {MAX_ID} characters")
-        if not (isinstance(title, str) and isinstance(text, str) and isinstance(fields, dict)):
-            raise UsageError("its title and text must be text, and its fields a dict")
-        if fields and not _FLAT.issuperset(map(type, fields.values())):
-            flatten(fields)
-        return _encode((id, title, text, fields))
-    except (UsageError, TypeError, ValueError, RecursionError) as error:
-        raise UsageError(f"Cannot index the document {str(id)[:200]!r}: {error}.") from None
+        return _encoded([document])[0]
+    except _FAULTS as error:
+        raise UsageError(f"Cannot index the document {str(document.id)[:200]!r}: {error}.") from None
 
 
-def content(document: Document, record: bytes, origin: tuple[str, str]) -> bytes:
-    """What decides whether a document has changed: not the order of its fields, nor its file's time.
-
-    Readers put a file's time first among the fields. A record's own `modified` comes later, and counts.
-    """
-    if not document.fields:
-        return record
-    fields = decode_part(record).fields
-    if next(iter(fields)) == "modified" and origin[1] and document.id.startswith(origin[1]):
-        del fields["modified"]
-    return msgspec.json.encode((document.id, document.title, document.text, fields), order="sorted")
-
-
-def split(document: Document) -> list[tuple[str, bytes]]:
+def split(document: Document) -> tuple[list[str], list[bytes]]:
     """A long document's parts, as text and as records. No word is cut."""
     text, pieces, start = document.text, [], 0
     while start < len(text):
@@ -73,8 +79,8 @@ def split(document: Document) -> list[tuple[str, bytes]]:
         end = found.end() if found else len(text)
         pieces.append(text[start:end])
         start = end
-    head = pieces[0], _encode((document.id, document.title, pieces[0], document.fields))
-    return [head, *((piece, _encode(("", "", piece, {}))) for piece in pieces[1:])]
+    head = _encode((document.id, document.title, pieces[0], document.fields))
+    return pieces, [head, *(_encode(("", "", piece, {})) for piece in pieces[1:])]
 
 
 def ending(term: str) -> int:

@@ -1,23 +1,17 @@
 """Counting a segment's terms, on another thread while the next documents are read."""
 
-import ctypes
-import platform
 from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
 from scipy.sparse import csc_array, csr_array
 
+from cluspr_es.allocator import return_free_memory
+from cluspr_es.index.codec import sizes_of
 from cluspr_es.text.analysis import Analyzer
 from cluspr_es.text.vocabulary import Vocabulary
 
 _AT_ONCE = 4 << 20  # characters
 _LARGE = 10_000_000  # postings
-
-
-def _return_free_memory() -> None:
-    """glibc keeps what each thread has freed, which would add to the peak of the transposition."""
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).malloc_trim(0)
 
 
 class Tally:
@@ -36,16 +30,18 @@ class Tally:
         self._lengths: list[np.ndarray] = []
         self._width = 0
 
-    def add(self, texts: list[str], headings: list[str] | None) -> None:
+    def add(self, texts: list[str], headings: list[str]) -> None:
         """For each part, its text and the words of its title and fields."""
-        for text, heading in zip(texts, headings or [""] * len(texts), strict=True):
-            self._texts.append(text)
-            self._headings.append(heading)
-            self._waiting += len(text) + len(heading)
-            if self._waiting >= _AT_ONCE:
-                self._wait()
-                self._running = self._pool.submit(self._count, self._texts, self._headings)
-                self._texts, self._headings, self._waiting = [], [], 0
+        start, ends = 0, (sizes_of(texts) + sizes_of(headings)).cumsum() + self._waiting
+        while (end := int(ends.searchsorted(_AT_ONCE)) + 1) <= len(texts):
+            self._wait()
+            full = self._texts + texts[start:end], self._headings + headings[start:end]
+            self._running = self._pool.submit(self._count, *full)
+            self._texts, self._headings, start = [], [], end
+            ends -= ends[end - 1]
+        self._texts += texts[start:]
+        self._headings += headings[start:]
+        self._waiting = int(ends[-1])
 
     def _wait(self) -> None:
         if self._running:
@@ -84,5 +80,5 @@ class Tally:
         by_part = np.frombuffer(self._values, np.uint16), np.frombuffer(self._terms, np.int32), starts
         del self._values, self._terms
         if self.postings > _LARGE:
-            _return_free_memory()
+            return_free_memory()  # it would add to the peak of the transposition
         return csr_array(by_part, shape=(len(starts) - 1, self._width)).tocsc()

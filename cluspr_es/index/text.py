@@ -11,7 +11,7 @@ import numpy as np
 import zstandard
 
 from cluspr_es.index.bundle import BundleReader, BundleWriter
-from cluspr_es.index.codec import from_planes
+from cluspr_es.index.codec import from_planes, sizes_of
 from cluspr_es.index.files import Span
 from cluspr_es.index.manifest import File
 from cluspr_es.index.upload import FileWriter, Uploader
@@ -45,7 +45,7 @@ class TextWriter:
 
     def _compress(self) -> None:
         records, self._records, self._waiting = self._records, [], 0
-        block_of = np.cumsum(np.fromiter(map(len, records), np.int64, len(records))) // BLOCK
+        block_of = sizes_of(records).cumsum() // BLOCK
         bounds = [0, *(np.flatnonzero(np.diff(block_of)) + 1).tolist(), len(records)]
         blocks: list[Any] = [b"[%b]" % b",".join(records[start:end]) for start, end in pairwise(bounds)]
         self._parts += np.diff(bounds).tolist()

@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from cluspr_es.clustering import spread
-from cluspr_es.index.builder import MAX_WEIGHT, Builder, Entries
+from cluspr_es.index.builder import MAX_WEIGHT, Builder
 from cluspr_es.index.codec import Lists, ranges
+from cluspr_es.index.entries import Entries
 from cluspr_es.index.manifest import SegmentInfo
 from cluspr_es.index.snapshot import Snapshot
 from cluspr_es.writing.session import Session

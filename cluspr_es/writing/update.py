@@ -10,8 +10,9 @@ from msgspec.structs import replace
 from cluspr_es.documents import Document, Skipped
 from cluspr_es.errors import UsageError
 from cluspr_es.index import records
-from cluspr_es.index.builder import MAX_WEIGHT, Builder, Draft, Entries
+from cluspr_es.index.builder import MAX_WEIGHT, Builder, Draft
 from cluspr_es.index.codec import Lists, compress, to_planes
+from cluspr_es.index.entries import Entries
 from cluspr_es.index.manifest import Clustering, SegmentInfo
 from cluspr_es.index.segment import NO_ORIGIN, Origin
 from cluspr_es.index.snapshot import Snapshot

@@ -1,0 +1,57 @@
+"""Documents made ready to store: their records, their rows of the id table, and where each came from."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+
+from cluspr_es.crypto.keys import Keys
+from cluspr_es.documents import Document
+from cluspr_es.index import records
+from cluspr_es.index.segment import IDENTITY, IDS, Origin
+
+Fields = dict[str, Any]
+
+_sorted = msgspec.json.Encoder(order="sorted").encode
+
+
+class Entries(NamedTuple):
+    documents: Sequence[Document]
+    records: Sequence[bytes]
+    fields: Sequence[Fields]  # as they will be read back
+    origins: Sequence[Origin]
+    rows: np.ndarray
+
+    @classmethod
+    def prepare(cls, documents: Sequence[Document], origins: Sequence[Origin], keys: Keys) -> "Entries":
+        contents = encoded = records.encode(documents)
+        fields = [document.fields for document in documents]
+        if any(fields):
+            fields = msgspec.json.decode(msgspec.json.encode(fields))
+            contents = list(map(_content, documents, encoded, fields, origins))
+        rows = np.zeros(len(documents), IDS)
+        identities = np.frombuffer(keys.identities([document.id for document in documents]), IDENTITY)
+        rows["key"], rows["check"] = identities["key"], identities["check"]
+        rows["digest"] = np.frombuffer(keys.digests(contents), "V6")
+        return cls(documents, encoded, fields, origins, rows)
+
+    def select(self, chosen: np.ndarray) -> "Entries":
+        if len(chosen) == len(self.rows):
+            return self
+        at = chosen.tolist()
+        lists: Any = [[each[position] for position in at] for each in self[:-1]]
+        return Entries(*lists, rows=self.rows[chosen])  # type: ignore[misc]
+
+
+def _content(document: Document, record: bytes, fields: Fields, origin: Origin) -> bytes:
+    """What decides whether a document has changed: not the order of its fields, nor its file's time.
+
+    Readers put a file's time first among the fields. A record's own `modified` comes later, and counts.
+    """
+    if not fields:
+        return record
+    if "modified" in fields and next(iter(fields)) == "modified" and origin[1] and document.id.startswith(origin[1]):
+        fields = fields.copy()
+        del fields["modified"]
+    return _sorted((document.id, document.title, document.text, fields))
