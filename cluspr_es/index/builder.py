@@ -2,7 +2,7 @@
 
 from array import array
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import count
@@ -13,7 +13,7 @@ from scipy.sparse import csc_array
 
 from cluspr_es.index import records
 from cluspr_es.index.bundle import BundleWriter
-from cluspr_es.index.codec import sizes_of
+from cluspr_es.index.codec import Lists, sizes_of
 from cluspr_es.index.columns import by_column
 from cluspr_es.index.entries import Entries
 from cluspr_es.index.manifest import SegmentInfo
@@ -31,12 +31,15 @@ _PART_WEIGHT, _WORD_WEIGHT, _VALUE_WEIGHT = 16, 32, 4
 
 @dataclass
 class Draft:
-    """A segment that lacks only its lexicon and postings."""
+    """A segment that lacks only its lexicon and postings. Asking for its matrix waits for the thread that makes it."""
 
     info: SegmentInfo
     terms: list[str]
     tokens: np.ndarray
-    matrix: csc_array  # parts × terms: twice the count, plus one if the title or a field has the term
+    matrix: Callable[[], csc_array]  # parts × terms: twice the count, plus one if the title or a field has the term
+
+    def encode(self) -> Lists:
+        return Lists.encode(self.matrix())
 
 
 class Builder:
@@ -131,7 +134,7 @@ class Builder:
         )
         del self._ids, self._rows, rows, written  # room for the transposition
         matrix = self._pool.submit(self._tally.matrix)
-        return Draft(info, terms, np.frombuffer(self._uploader.keys.tokens(terms), "<u8"), matrix.result())
+        return Draft(info, terms, np.frombuffer(self._uploader.keys.tokens(terms), "<u8"), matrix.result)
 
     def _tables(self, rows: np.ndarray, written: list[str], lengths: np.ndarray) -> BundleWriter:
         tables = BundleWriter()

@@ -1,6 +1,7 @@
-"""Counting a segment's terms, on another thread while the next documents are read."""
+"""Counting a segment's terms, while the next documents are read: one thread numbers words, and another sums them."""
 
 from concurrent.futures import Future, ThreadPoolExecutor
+from operator import matmul
 
 import numpy as np
 from scipy.sparse import csc_array, csr_array
@@ -8,20 +9,21 @@ from scipy.sparse import csc_array, csr_array
 from cluspr_es.allocator import return_free_memory
 from cluspr_es.index.codec import sizes_of
 from cluspr_es.text.analysis import Analyzer
-from cluspr_es.text.vocabulary import Vocabulary
+from cluspr_es.text.vocabulary import Factors, Vocabulary
 
 _AT_ONCE = 4 << 20  # characters
 _LARGE = 10_000_000  # postings
 
 
 class Tally:
-    """`postings` and `words` lag one batch behind."""
+    """`postings` and `words` lag a batch or two behind."""
 
     def __init__(self, analyzer: Analyzer, pool: ThreadPoolExecutor) -> None:
         self.postings = self.words = 0
         self._vocabulary = Vocabulary(analyzer)
         self._pool = pool
-        self._running: Future[None] | None = None
+        self._numbering: Future[int] | None = None
+        self._summing: Future[None] | None = None
         self._texts: list[str] = []
         self._headings: list[str] = []
         self._waiting = 0
@@ -36,7 +38,7 @@ class Tally:
         while (end := int(ends.searchsorted(_AT_ONCE)) + 1) <= len(texts):
             self._wait()
             full = self._texts + texts[start:end], self._headings + headings[start:end]
-            self._running = self._pool.submit(self._count, *full)
+            self._numbering = self._pool.submit(self._number, *full)
             self._texts, self._headings, start = [], [], end
             ends -= ends[end - 1]
         self._texts += texts[start:]
@@ -44,15 +46,26 @@ class Tally:
         self._waiting = int(ends[-1])
 
     def _wait(self) -> None:
-        if self._running:
-            self._running.result()
-        self.postings, self.words = len(self._values) // 2, len(self._vocabulary.forms)
+        if self._numbering:
+            self.postings, self.words = self._numbering.result(), len(self._vocabulary.forms)
 
-    def _count(self, texts: list[str], headings: list[str]) -> None:
-        matrix = self._vocabulary.count(texts)
+    def _number(self, texts: list[str], headings: list[str]) -> int:
+        """Returns the postings of the earlier batches."""
+        factors = self._vocabulary.factors(texts), self._vocabulary.factors(headings) if any(headings) else None
+        postings = self._summed()
+        self._summing = self._pool.submit(self._sum, *factors)
+        return postings
+
+    def _summed(self) -> int:
+        if self._summing:
+            self._summing.result()
+        return len(self._values) // 2
+
+    def _sum(self, texts: Factors, headings: Factors | None) -> None:
+        matrix = matmul(*texts)
         matrix.data <<= 1
-        if any(headings):
-            headed = self._vocabulary.count(headings)
+        if headings:
+            headed = matmul(*headings)
             headed.data = headed.data << 1 | 1
             matrix.resize(headed.shape)
             matrix = matrix + headed
@@ -67,8 +80,8 @@ class Tally:
     def finish(self) -> tuple[list[str], list[str], np.ndarray]:
         """The terms, the words as written, and each part's length."""
         self._wait()
-        self._count(self._texts, self._headings)
-        self._wait()
+        self._number(self._texts, self._headings)
+        self.postings, self.words = self._summed(), len(self._vocabulary.forms)
         terms, words = list(self._vocabulary.columns), list(self._vocabulary.forms)
         self._width = len(terms)
         del self._vocabulary

@@ -4,12 +4,15 @@ from array import array
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import count
+from operator import matmul
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from cluspr_es.text.analysis import Analyzer, chunk_words
 from cluspr_es.text.chunks import END, Chunks
+
+Factors = tuple[csr_array, csr_array]
 
 _MAX_CHUNK_TERMS = 4_000_000
 
@@ -35,14 +38,18 @@ class Vocabulary:
 
     def count(self, texts: Sequence[str]) -> csr_array:
         """Texts × the terms known so far. Column indices within a row are not sorted."""
+        return matmul(*self.factors(texts))
+
+    def factors(self, texts: Sequence[str]) -> Factors:
+        """Texts × chunks, and chunks × terms. Another thread may multiply them."""
         if len(self._terms) > _MAX_CHUNK_TERMS:
             self._forget_chunks()
         self._latest = found = self._chunks.number(texts)
         self._learn(self._chunks.latest(len(self._chunks) + 1 - len(self._ends)))
         ends = np.concatenate([[0], np.flatnonzero(found == END) + 1]).astype(np.int32)
         by_chunk = csr_array((np.ones(len(found), np.int32), found, ends), shape=(len(texts), len(self._chunks)))
-        terms, starts = np.frombuffer(self._terms, np.int32), np.frombuffer(self._ends, np.int32)
-        return by_chunk @ csr_array((np.ones(len(terms), np.int32), terms, starts), (len(self._chunks), len(self)))
+        terms, starts = np.array(self._terms, np.int32), np.array(self._ends, np.int32)
+        return by_chunk, csr_array((np.ones(len(terms), np.int32), terms, starts), (len(self._chunks), len(self)))
 
     def _learn(self, new_chunks: list[bytes]) -> None:
         written: list[str] = []

@@ -21,7 +21,7 @@ def place(view: Snapshot, draft: Draft, known: Lookup) -> tuple[np.ndarray, tupl
     sample = Sample.analyse(view.analyzer, draw(view, numbers, _SAMPLE))
     column_of = {term: column for column, term in enumerate(draft.terms)}
     columns = np.array([column_of.get(term, -1) for term in sample.terms], np.intp)  # -1: not a keyword, so not indexed
-    df = np.append(known.df + np.diff(draft.matrix.indptr), 1)[columns]
+    df = np.append(known.df + np.diff(draft.matrix().indptr), 1)[columns]
     keys = sample.keys(view.settings, df, view.size)
     weights = np.bincount(keys.indices, minlength=len(columns)) * len(numbers) // keys.shape[0]
     labels, count = known.topics.copy(), len(view.topics)
@@ -31,7 +31,7 @@ def place(view: Snapshot, draft: Draft, known: Lookup) -> tuple[np.ndarray, tupl
         vectors = model.word_vectors([sample.words[at] for at in unseen.tolist()])
         cap = view.settings.max_topics or MAX_TOPICS
         labels[columns[unseen]], count = _by_similarity(model, view.topics, vectors, weights[unseen] > 0, cap)
-    labels = spread(draft.matrix, labels, max(count, 1))
+    labels = spread(draft.matrix(), labels, max(count, 1))
     gains: list[dict[str, tuple[str, int]]] = [{} for _ in range(max(count, 1))]
     for at in np.flatnonzero(
         (weights > 0) & (columns >= 0) & _in_company(view, sample, np.append(labels, 0)[columns])

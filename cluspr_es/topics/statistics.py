@@ -40,7 +40,7 @@ def choose_keywords(view: Snapshot, draft: Draft, uploader: Uploader) -> Draft:
     """Store the key tokens of the draft, the view's last segment. The paper's preset indexes nothing else."""
     column_of = {term: column for column, term in enumerate(draft.terms)}
     tokens = draft.tokens
-    df = view.lookup_tokens(tokens).df + np.diff(draft.matrix.indptr)
+    df = view.lookup_tokens(tokens).df + np.diff(draft.matrix().indptr)
     pieces, columns = [], []
     for numbers in view.batches(view.segments[-1].heads + view.bases[-1]):
         documents = view.read(numbers)
@@ -58,7 +58,7 @@ def choose_keywords(view: Snapshot, draft: Draft, uploader: Uploader) -> Draft:
     kept, renumbered = np.unique(np.concatenate(columns), return_inverse=True)
     places = rows["number"].copy(), renumbered.astype(np.int32)
     matrix = csc_array((rows["count"].clip(max=0x7FFF) << 1, places), shape=(info.parts, len(kept)))
-    return Draft(info, [draft.terms[column] for column in kept.tolist()], tokens[kept], matrix)
+    return Draft(info, [draft.terms[column] for column in kept.tolist()], tokens[kept], lambda: matrix)
 
 
 class KeyPostings(NamedTuple):

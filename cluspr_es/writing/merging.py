@@ -6,7 +6,7 @@ import numpy as np
 
 from cluspr_es.clustering import spread
 from cluspr_es.index.builder import MAX_WEIGHT, Builder
-from cluspr_es.index.codec import Lists, ranges
+from cluspr_es.index.codec import ranges
 from cluspr_es.index.entries import Entries
 from cluspr_es.index.manifest import SegmentInfo
 from cluspr_es.index.snapshot import Snapshot
@@ -80,9 +80,9 @@ def _seal(
     session: Session, builder: Builder, source: Snapshot, older: tuple[SegmentInfo, ...], by_topic: bool
 ) -> SegmentInfo:
     draft = session.finish(builder, older)
+    encoding = session.pool.submit(draft.encode)
     same_key = source.files.keys is session.uploader.keys
     topics = source.lookup_tokens(draft.tokens if same_key else source.tokens(draft.terms)).topics
-    labels = spread(draft.matrix, topics, len(source.topics))
+    labels = spread(draft.matrix(), topics, len(source.topics))
     novel = session.view(segments=older).lookup_tokens(draft.tokens).topics < 0
-    lists = Lists.encode(draft.matrix)
-    return session.invert(draft.info, draft.tokens, lists, labels, novel, len(source.topics), by_topic)
+    return session.invert(draft.info, draft.tokens, encoding.result(), labels, novel, len(source.topics), by_topic)

@@ -19,13 +19,13 @@ def recluster(
     session: Session, view: Snapshot, reason: str, draft: Draft | None = None, proposed: Labels | None = None
 ) -> None:
     """Commit `view` with new topics. A draft is its last segment, which has no postings yet; it is used up."""
-    encoding = session.pool.submit(Lists.encode, draft.matrix) if draft else None
+    encoding = session.pool.submit(draft.encode) if draft else None
     settled = session.pool.submit(session.lease.store.settle)  # the server can do this while we cluster
     formed, topics = form_topics(view, proposed)
     settled.result()
     indices = session.pool.submit(session.create_indices, len(topics))
     unwritten = (draft.tokens, encoding.result()) if draft and encoding else None
-    ready = draft.matrix if draft and len(view.segments) == 1 else None
+    ready = draft.matrix() if draft and len(view.segments) == 1 else None
     if draft:
         del draft.matrix  # beside other segments it is decoded again in its turn, so that one matrix is held at a time
 

@@ -11,7 +11,7 @@ from cluspr_es.documents import Document, Skipped
 from cluspr_es.errors import UsageError
 from cluspr_es.index import records
 from cluspr_es.index.builder import MAX_WEIGHT, Builder, Draft
-from cluspr_es.index.codec import Lists, compress, to_planes
+from cluspr_es.index.codec import compress, to_planes
 from cluspr_es.index.entries import Entries
 from cluspr_es.index.manifest import Clustering, SegmentInfo
 from cluspr_es.index.segment import NO_ORIGIN, Origin
@@ -194,7 +194,7 @@ class Update:
         else:
             segments = view.manifest.segments
             if draft:
-                encoding = session.pool.submit(Lists.encode, draft.matrix)
+                encoding = session.pool.submit(draft.encode)
                 labels, topics = place(view, draft, known)
                 if len(topics) > len(state.topics):
                     session.create_indices(len(topics))
