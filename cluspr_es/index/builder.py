@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import count
+from itertools import count, groupby
 
 import msgspec
 import numpy as np
@@ -50,7 +50,7 @@ class Builder:
         self._analyzer = analyzer
         self._model = model
         self._pool = pool
-        self._tally = Tally(analyzer, pool)
+        self._tally = Tally(analyzer)
         self._text = TextWriter(uploader, pool)
         self._vectors = FileWriter(uploader)
         self._passages: list[int] = []
@@ -107,7 +107,8 @@ class Builder:
         self._rows.append(entries.rows.copy())
         self._rows[-1]["number"] = numbers
         self._ids.append(msgspec.json.encode([document.id for document in entries.documents]))
-        self._origin_of.extend(map(self._origins.__getitem__, entries.origins))
+        for origin, run in groupby(entries.origins):
+            self._origin_of += array("I", [self._origins[origin]]) * len(list(run))
 
     def _add_vectors(self, vectors: Sequence[np.ndarray]) -> None:
         for rows in vectors:

@@ -37,7 +37,7 @@ class BundleWriter:
         self.blob(name, to_planes(rows))
 
     def table(self, name: str, rows: np.ndarray) -> None:
-        rows = rows[np.argsort(rows["key"], kind="stable")]
+        rows = rows.take(np.argsort(rows["key"], kind="stable"))
         self._directory.fences[name] = rows["key"][::_TABLE_BLOCK].tolist()
         for block, at in enumerate(range(0, len(rows), _TABLE_BLOCK)):
             self.array(f"{name}/{block}", rows[at : at + _TABLE_BLOCK])

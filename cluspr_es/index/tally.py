@@ -1,6 +1,9 @@
 """Counting a segment's terms, while the next documents are read: one thread numbers words, and another sums them."""
 
+from collections import deque
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from operator import matmul
 
 import numpy as np
@@ -12,18 +15,22 @@ from cluspr_es.text.analysis import Analyzer
 from cluspr_es.text.vocabulary import Factors, Vocabulary
 
 _AT_ONCE = 4 << 20  # characters
+_AHEAD = 3  # batches
 _LARGE = 10_000_000  # postings
 
 
-class Tally:
-    """`postings` and `words` lag a batch or two behind."""
+_Numbered = tuple[Factors, Factors | None, int]
 
-    def __init__(self, analyzer: Analyzer, pool: ThreadPoolExecutor) -> None:
+
+class Tally:
+    """`postings` and `words` lag a few batches behind."""
+
+    def __init__(self, analyzer: Analyzer) -> None:
         self.postings = self.words = 0
         self._vocabulary = Vocabulary(analyzer)
-        self._pool = pool
-        self._numbering: Future[int] | None = None
-        self._summing: Future[None] | None = None
+        self._numbering = ThreadPoolExecutor(1, "cluspr-number")
+        self._summing = ThreadPoolExecutor(1, "cluspr-sum")
+        self._running: deque[Future[tuple[int, int]]] = deque()
         self._texts: list[str] = []
         self._headings: list[str] = []
         self._waiting = 0
@@ -36,32 +43,26 @@ class Tally:
         """For each part, its text and the words of its title and fields."""
         start, ends = 0, (sizes_of(texts) + sizes_of(headings)).cumsum() + self._waiting
         while (end := int(ends.searchsorted(_AT_ONCE)) + 1) <= len(texts):
-            self._wait()
+            self._wait(_AHEAD)
             full = self._texts + texts[start:end], self._headings + headings[start:end]
-            self._numbering = self._pool.submit(self._number, *full)
+            self._running.append(self._summing.submit(self._sum, self._numbering.submit(self._number, *full).result))
             self._texts, self._headings, start = [], [], end
             ends -= ends[end - 1]
         self._texts += texts[start:]
         self._headings += headings[start:]
         self._waiting = int(ends[-1])
 
-    def _wait(self) -> None:
-        if self._numbering:
-            self.postings, self.words = self._numbering.result(), len(self._vocabulary.forms)
+    def _wait(self, spare: int) -> None:
+        while len(self._running) > spare:
+            self.postings, self.words = self._running.popleft().result()
 
-    def _number(self, texts: list[str], headings: list[str]) -> int:
-        """Returns the postings of the earlier batches."""
-        factors = self._vocabulary.factors(texts), self._vocabulary.factors(headings) if any(headings) else None
-        postings = self._summed()
-        self._summing = self._pool.submit(self._sum, *factors)
-        return postings
+    def _number(self, texts: list[str], headings: list[str]) -> _Numbered:
+        factors = self._vocabulary.factors
+        return factors(texts), factors(headings) if any(headings) else None, len(self._vocabulary.forms)
 
-    def _summed(self) -> int:
-        if self._summing:
-            self._summing.result()
-        return len(self._values) // 2
-
-    def _sum(self, texts: Factors, headings: Factors | None) -> None:
+    def _sum(self, numbered: Callable[[], _Numbered]) -> tuple[int, int]:
+        """Returns the postings and the words so far."""
+        texts, headings, words = numbered()
         matrix = matmul(*texts)
         matrix.data <<= 1
         if headings:
@@ -76,12 +77,12 @@ class Tally:
         self._row_sizes.append(np.diff(matrix.indptr))
         matrix.data >>= 1
         self._lengths.append(matrix.sum(axis=1))
+        return len(self._values) // 2, words
 
     def finish(self) -> tuple[list[str], list[str], np.ndarray]:
         """The terms, the words as written, and each part's length."""
-        self._wait()
-        self._number(self._texts, self._headings)
-        self.postings, self.words = self._summed(), len(self._vocabulary.forms)
+        self._wait(0)
+        self.postings, self.words = self._sum(partial(self._number, self._texts, self._headings))
         terms, words = list(self._vocabulary.columns), list(self._vocabulary.forms)
         self._width = len(terms)
         del self._vocabulary

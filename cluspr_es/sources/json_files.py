@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import IO, Annotated, cast
 
 import msgspec
+import numpy as np
 
 from cluspr_es.documents import Document
 from cluspr_es.errors import UsageError
@@ -73,7 +74,7 @@ class Lines:
 
     def parse(self, block: bytes) -> Part:
         block = block.removeprefix(b"\xef\xbb\xbf")
-        first, self._line = self._line, self._line + block.count(b"\n")
+        first, self._line = self._line, self._line + int(np.count_nonzero(np.frombuffer(block, np.uint8) == 10))
         if not self._checked:
             self._check(block)
         if not self._options.mapped:

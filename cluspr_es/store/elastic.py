@@ -6,6 +6,7 @@ a random suffix, because sequence numbers restart in a recreated index and a sta
 
 import os
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -24,6 +25,7 @@ T = TypeVar("T")
 _MANIFEST = "manifest"
 _BODY = 8 << 20  # small hosted instances stop at 10 MiB
 _GETS = 1024
+_BULK = 1000  # pages; an index with fewer new ones is refreshed by its first read in a few milliseconds
 _MISSING = ("index_not_found_exception",)
 
 
@@ -99,7 +101,7 @@ class ElasticStore:
         self._name = collection
         self._shards = shards
         self._server = Connection(location, ca_cert)
-        self._written: set[str] = set()
+        self._written: Counter[str] = Counter()
 
     def _decode(self, reply: bytes | None, kind: type[T]) -> T:
         try:
@@ -146,7 +148,7 @@ class ElasticStore:
         return encode({verb: {"_index": f"{self._name}-{index}", "_id": id}}) + b"\n"
 
     def put(self, records: Sequence[Record]) -> None:
-        self._written.update(index for index, _, _ in records)
+        self._written.update([index for index, _, _ in records])
         lines = [
             b"%b%b\n" % (self._action("index", index, id), data if index == STATISTICS else encode(_Value(data)))
             for index, id, data in records
@@ -236,7 +238,8 @@ class ElasticStore:
         return page.hits.hits
 
     def settle(self) -> None:
-        names, self._written = [f"{self._name}-{index}" for index in sorted(self._written)], set()
+        written, self._written = self._written, Counter()
+        names = [f"{self._name}-{index}" for index, pages in list(written.items()) if pages > _BULK]
         for at in range(0, len(names), 32):
             self._server.request("POST", f"/{','.join(names[at : at + 32])}/_refresh?ignore_unavailable=true")
 

@@ -65,11 +65,18 @@ class Chunks:
         missed = (held[:, 0] != heads) | (held_sizes != sizes)
         missed[long] |= (self._tails.take(slots[long]) != tails) | (sizes[long] > 16)
         at = missed.nonzero()[0]
-        bounds = map(slice, starts[at].tolist(), (starts[at] + sizes[at]).tolist())
-        numbers[at] = list(map(self._numbers.__getitem__, map(data.__getitem__, bounds)))
-        _, firsts, misses = np.unique(slots[at], return_index=True, return_counts=True)
-        at = at[firsts[(misses > 2) | (held_sizes[at[firsts]] == 0)]]  # a rare chunk must not push a common one out
+        _, firsts, group, misses = np.unique(slots[at], return_index=True, return_inverse=True, return_counts=True)
+        tails = eight_from[starts[at] + 8] & _MASKS.take(sizes[at] - 8, mode="clip")
+        leaders = at[firsts[group]]  # a new word tends to come many times at once, and is looked up once
+        own = (heads[at] != heads[leaders]) | (tails != tails[firsts[group]]) | (sizes[at] != sizes[leaders])
+        own |= (sizes[at] > 16) | (at == leaders)
+        asked = at[own]
+        bounds = map(slice, starts[asked].tolist(), (starts[asked] + sizes[asked]).tolist())
+        numbers[asked] = list(map(self._numbers.__getitem__, map(data.__getitem__, bounds)))
+        numbers[at[~own]] = numbers[leaders[~own]]
+        firsts = firsts[(misses > 2) | (held_sizes[at[firsts]] == 0)]  # a rare chunk must not push a common one out
+        at = at[firsts]
         self._slots[slots[at], 0] = heads[at]
         self._slots.view(np.int32)[slots[at], 2:] = np.column_stack([numbers[at], sizes[at]])
-        self._tails[slots[at]] = eight_from[starts[at] + 8] & _MASKS.take(sizes[at] - 8, mode="clip")
+        self._tails[slots[at]] = tails[firsts]
         return numbers

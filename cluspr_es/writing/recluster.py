@@ -20,9 +20,7 @@ def recluster(
 ) -> None:
     """Commit `view` with new topics. A draft is its last segment, which has no postings yet; it is used up."""
     encoding = session.pool.submit(draft.encode) if draft else None
-    settled = session.pool.submit(session.lease.store.settle)  # the server can do this while we cluster
     formed, topics = form_topics(view, proposed)
-    settled.result()
     indices = session.pool.submit(session.create_indices, len(topics))
     unwritten = (draft.tokens, encoding.result()) if draft and encoding else None
     ready = draft.matrix() if draft and len(view.segments) == 1 else None

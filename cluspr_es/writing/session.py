@@ -26,7 +26,7 @@ _PER_TOPIC = 16
 @contextmanager
 def writing(head: Head, earlier: Snapshot, wait: float, tidy: bool = True) -> Iterator["Session"]:
     """Cleans up after the last writer first, and afterwards deletes what has outlived its grace."""
-    with hold(head, wait) as lease, ThreadPoolExecutor(4, "cluspr-build") as pool:
+    with hold(head, wait) as lease, ThreadPoolExecutor(3, "cluspr-build") as pool:
         if tidy and lease.manifest.untidy:
             lease.sweep()
         same_key = earlier.files.keys is lease.state.keys

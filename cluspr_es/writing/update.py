@@ -94,10 +94,10 @@ class Update:
 
     def _latest(self, entries: Entries) -> Entries:
         """Of documents with one id in a batch, the last counts."""
+        if np.diff(np.sort(entries.rows["key"])).all():
+            return entries
         keys = entries.rows["key"].tolist()
         last = {key: at for at, key in enumerate(keys)}
-        if len(last) == len(keys):
-            return entries
         winners = np.array([last[key] for key in keys])
         differing = np.flatnonzero(entries.rows["digest"] != entries.rows["digest"][winners])
         self._repeat(entries, differing)
@@ -146,6 +146,8 @@ class Update:
         assert session
         self.ledger.forget_pending()
         segments = self.snapshot.manifest.segments
+        if last or not state.topics:
+            session.pool.submit(session.lease.store.settle)  # the text, which clustering reads; a failure costs nothing
         draft = session.finish(self._builder, segments) if self._builder else None
         self._builder = None
         view = session.view(segments=self._with_deletions(session, draft), **changes)
