@@ -109,21 +109,23 @@ class Run:
             )
 
     def _short_queries(self) -> list[str]:
-        return [words for text in [*self.unseen.values()][-1][:200] if len(words := _words(text)) > 5]
+        return _as_words([*self.unseen.values()][-1])
 
-    def _compare(self, name: str, kind: Kind, ours: Callable[[str], Any], theirs: Callable[[Any], Any]) -> None:
+    def _compare(
+        self, name: str, kind: Kind, ours: Callable[[str], Any], theirs: Callable[[Any], Any], count: int = 200
+    ) -> None:
         engines = {"plaintext": lambda text: theirs(kind(text)[1]), "server": lambda text: ours(kind(text)[0])}
-        warm_up = [words for text in self.warm_up[-300:] if len(words := _words(text)) > 5]
-        race(engines, warm_up)
+        race(engines, warm_up := _as_words(self.warm_up)[-count:])
         race({"": engines["plaintext"]}, warm_up * 2)
-        for engine, figures in race(engines, self._short_queries()).items():
+        for engine, figures in race(engines, self._short_queries()[:count]).items():
             self.note(f"{name}, {engine}", figures)
 
     def kinds(self) -> None:
         search = self.warm("server")
         for name, kind in ON_TEXT.items():
             self._compare(name, kind, partial(search, plain=False), self.plaintext.ask)
-        self._compare("--all, every word", every_word, partial(search, plain=False, all=True), self.plaintext.ask_all)
+        everything = partial(search, plain=False, all=True)
+        self._compare("--all, every word", every_word, everything, self.plaintext.ask_all, 30)
         self.note("neural", race({"": partial(search, mode="neural")}, self._short_queries()[:15])[""])
 
     def filters(self) -> None:
@@ -158,6 +160,10 @@ class Run:
 
 def _words(text: str) -> str:
     return " ".join(re.findall(r"[a-z0-9]+", text.lower()))
+
+
+def _as_words(texts: list[str]) -> list[str]:
+    return [words for text in texts if len(words := _words(text)) > 5]
 
 
 def _fresh(texts: list[str], first: int, count: int) -> list[Document]:

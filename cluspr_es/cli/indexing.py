@@ -54,7 +54,6 @@ def index(
 
     keep_free_memory()
     gc.set_threshold(50_000)  # a batch of documents is many objects and no cycles
-    sys.setswitchinterval(0.00005)  # the counting thread must not wait long after each of its calls into numpy
     streaming = "-" in paths
     if streaming and (len(paths) > 1 or delete or source):
         raise UsageError("- stands alone: a stream cannot be combined with other paths, --source or --delete.")
