@@ -58,17 +58,26 @@ def race(engines: Mapping[str, Callable[[str], Any]], queries: Sequence[str]) ->
     return {name: summary(values) for name, values in times.items()}
 
 
+def round_trips(requests: Sequence[float], delay: float) -> int:
+    """Requests that were on their way together count once."""
+    starts: list[float] = []
+    for at in requests:
+        if not starts or at >= starts[-1] + delay:
+            starts.append(at)
+    return len(starts)
+
+
 @contextmanager
-def slow_link(url: str, delay: float) -> Iterator[tuple[str, list[int]]]:
-    """A loopback proxy that holds each request back. Gives its URL, and a list that grows by one for each request."""
-    target, requests = urlsplit(url), list[int]()
+def slow_link(url: str, delay: float) -> Iterator[tuple[str, list[float]]]:
+    """A loopback proxy that holds each request back. Gives its URL, and a list that gains the time of each request."""
+    target, requests = urlsplit(url), list[float]()
 
     def pump(source: socket.socket, sink: socket.socket, outbound: bool) -> None:
         sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         with suppress(OSError), source:
             while data := source.recv(1 << 20):
                 if outbound and data.startswith((b"POST /", b"GET /", b"PUT /")):
-                    requests.append(1)
+                    requests.append(time.monotonic())
                     time.sleep(delay)
                 sink.sendall(data)
 

@@ -17,11 +17,12 @@ from pathlib import Path
 from typing import Any
 
 from kinds import ON_FIELDS, ON_TEXT, Kind, every_word, write_with_fields
-from measure import command, race, seconds, slow_link, summary
+from measure import command, race, round_trips, seconds, slow_link, summary
 from peers import Plaintext, Tantivy, records
 
-from cluspr_es import Collection, Document
+from cluspr_es import Collection, Document, QueryError
 
+DELAY = 0.02
 PARTS = ("queries", "cold", "delay", "kinds", "filters", "upkeep", "commits")
 
 
@@ -53,8 +54,9 @@ class Run:
     def open(self, store: str, **options: Any) -> Collection:
         return Collection.open(self.name, self.scratch, self.stores.get(store, store), **options)
 
-    def warm(self, store: str, mode: str = "lexical", **options: Any) -> Callable[..., Any]:
-        search = partial(self.open(store, **options).search, mode=mode, plain=True)
+    def warm(self, store: str, mode: str = "lexical", typed: bool = False, **options: Any) -> Callable[..., Any]:
+        search: Callable[..., Any] = partial(self.open(store, **options).search, mode=mode, plain=True)
+        search = partial(_as_typed, search) if typed else search
         for query in self.warm_up:
             search(query)
         return search
@@ -76,6 +78,7 @@ class Run:
         for _ in range(3):  # the server's JIT needs more than one pass
             race(peers, self.warm_up)
         ours = {f"{store} {mode}": self.warm(store, mode) for store in self.stores for mode in ("lexical", "semantic")}
+        ours["server lexical, read as query syntax"] = self.warm("server", typed=True)
         ours |= {f"server lexical with {mb} MB of cache": self.warm("server", cache_mb=mb) for mb in self.caches}
         for name, texts in self.unseen.items():
             for engine, figures in race(peers | ours, texts).items():
@@ -98,12 +101,12 @@ class Run:
     def delay(self) -> None:
         texts = [text for texts in self.unseen.values() for text in texts[:100]]
         for mode in ("lexical", "semantic"):
-            with slow_link(self.url, 0.02) as (url, requests):
+            with slow_link(self.url, DELAY) as (url, requests):
                 search, trips, times = self.warm(url, mode), [], []
                 for text in texts:
                     requests.clear()
                     times.append(seconds(partial(search, text)))
-                    trips.append(len(requests))
+                    trips.append(round_trips(requests, DELAY))
             self.note(
                 f"20 ms away, {mode}", summary(times) | {"mean trips": statistics.mean(trips), "most": max(trips)}
             )
@@ -156,6 +159,13 @@ class Run:
     def close(self) -> None:
         self.plaintext.drop()
         self.cli("server", "drop", "--yes", "--force")
+
+
+def _as_typed(search: Callable[..., Any], text: str) -> Any:
+    try:
+        return search(text, plain=False)
+    except QueryError:
+        return search(text)
 
 
 def _words(text: str) -> str:

@@ -8,6 +8,7 @@ import pytest
 from corpus import COMMON, SUBJECTS, documents
 
 from cluspr_es import Document
+from cluspr_es.search.query import Bool, Words
 from cluspr_es.text.analysis import Analyzer
 
 WORDS = [word for words in SUBJECTS.values() for word in words] + ["report", "running", "week"]
@@ -71,6 +72,16 @@ def test_pruning_and_filters_lose_nothing_in_a_skewed_collection(site):
                 found = [hit.score for hit in hits]
                 assert found == pytest.approx(np.sort(scores[scores > 0])[::-1][:limit].tolist(), rel=1e-5)
                 assert found == pytest.approx([expected[hit.id] for hit in hits], rel=1e-5)
+        for _ in range(60):
+            a, b, c, d = (f"w{int(300 ** rng.random())}" for _ in range(4))
+            query = rng.choice([f"{a}-{b} {c}", f"({a} AND {b}) {c} -{d}", f"{a} {b} -{c}-{d}", f"{a} OR NOT {b}"])
+            best, everything = docs.search(query, 10, "lexical"), docs.search(query, 10, all=True)
+            assert [(hit.id, hit.score) for hit in best.hits] == [(hit.id, hit.score) for hit in everything.hits]
+        rare = ["w2997", "w2998", "w2999"]
+        for minimum in (1, 2):
+            some = Bool(should=tuple(map(Words, rare + rare[:2])), minimum=minimum)
+            sought = set(rare[: 4 - minimum])
+            assert docs.count(some) == sum(not sought.isdisjoint(each) for each in tokens) > 0
 
 
 def test_the_best_few_are_the_head_of_all_matches_and_pages_join_up(docs):

@@ -44,7 +44,7 @@ def count_past(snapshot: Snapshot, match: Match, limit: int) -> int:
 
 def resolve(snapshot: Snapshot, match: Match) -> tuple[np.ndarray, dict[int, int]]:
     """Every match; and for those that had to be checked, the part where it succeeded."""
-    if match.check is None:
+    if match.check is None or len(match.sure) == len(match.maybe):
         return match.maybe, {}
     passed = {doc.number: doc.part for doc in _confirmed(snapshot, match)}
     docs = np.union1d(match.sure, np.fromiter(passed, np.int32, len(passed)))

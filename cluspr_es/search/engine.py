@@ -114,8 +114,8 @@ class _Search:
         words = [*self.plan.words, *self.plan.expansions]
         return Results(text, hits, routing, words, list(self.added), total, suggestion=suggestion)
 
-    def _match(self) -> Match:
-        match = self.plan.match(self.fetched, [postings for postings, _ in self.related])
+    def _match(self, scope: np.ndarray | None = None) -> Match:
+        match = self.plan.match(self.fetched, [postings for postings, _ in self.related], scope)
         if not self.pruned:
             return match
         reached = Match.exactly(union(self.snapshot, [postings for postings, _ in self.terms]))
@@ -126,12 +126,28 @@ class _Search:
         parts: dict[int, int] = {}
         if self.plan.plain:
             docs, scores = ranking.best(snapshot, self.terms, k)
+        elif self.plan.lenient and (found := self._matching_leaders(k)):
+            docs, scores, parts = found
         else:
             scoring = self.plan.filtered
             match = self.plan.limits(self.fetched) if scoring else self._match()
             rank = partial(ranking.best, snapshot, self.terms, among=match.maybe, scoring=scoring)
             docs, scores, parts = verified(snapshot, match, rank, k) if match.check else (*rank(k), parts)
         return open_candidates(snapshot, docs, scores, self.terms, parts)[:k]
+
+    def _matching_leaders(self, k: int) -> tuple[np.ndarray, np.ndarray, dict[int, int]] | None:
+        """Rank first, and match only the leaders. None if too few of them match."""
+        for wanted in (k, 8 * k):
+            docs, scores = ranking.best(self.snapshot, self.terms, wanted)
+            if len(docs) < wanted:
+                break
+            passed, parts = resolve(self.snapshot, self._match(np.sort(docs).astype(np.int32)))
+            if len(passed) == len(docs):
+                return docs, scores, parts
+            good = np.isin(docs, passed) & (scores > scores.min())  # others may tie with the last
+            if np.count_nonzero(good) >= k:
+                return *ranking.leaders(self.snapshot, docs[good], scores[good], k), parts
+        return None
 
     def _page_of_all(self, docs: np.ndarray, parts: dict[int, int]) -> list[Hit]:
         snapshot, limit, offset = self.snapshot, self.options.limit, self.options.offset

@@ -112,7 +112,7 @@ def typed_range(rows: Column, query: Range) -> tuple[np.ndarray, list[Kind]]:
             above = values >= low[0] if query.include_low else values > low[1]
             below = values <= high[1] if query.include_high else values < high[0]
             chosen |= (rows.kinds == kind.value) & above & below
-    docs = rows.numbers[chosen]
+    docs = rows.numbers.compress(chosen)
     return docs if len(rows.holders) == len(rows.numbers) else distinct(docs), kinds
 
 

@@ -112,7 +112,7 @@ def combine(snapshot: Snapshot, must: list[Match], should: list[Match], minimum:
         sets = [*map(ours, must), *([union(snapshot, [*map(ours, should)], minimum)] if minimum else [])]
         docs = intersection(sets) if sets else snapshot.live()
         for match in must_not:
-            docs = docs[~contains(theirs(match), docs)]
+            docs = docs.compress(~contains(theirs(match), docs))
         return docs
 
     def check(doc: Opened) -> bool:

@@ -29,7 +29,7 @@ from cluspr_es.search.query import (
     Words,
 )
 from cluspr_es.search.ranking import Weighted
-from cluspr_es.search.sets import union
+from cluspr_es.search.sets import union, union_among
 from cluspr_es.search.spelling import fuzzy, usual_distance
 from cluspr_es.search.syntax import check_text
 from cluspr_es.search.values import Binder, Fetched
@@ -48,6 +48,7 @@ class Plan:
         self._snapshot = snapshot
         self._analyzer = snapshot.analyzer
         self._strict = strict
+        self._scope: np.ndarray | None = None
         self._keywords_only = snapshot.settings.preset == "paper"
         self._words_seen = self._clauses_seen = 0
         self._has_content = self._any_content(query, 0)
@@ -60,6 +61,9 @@ class Plan:
         self.open_ended = bool(bare) and len(bare) == len(root.should) and root.minimum == 1
         self.plain = self.open_ended and not (root.must or root.must_not or root.filter)
         self.filtered = self.open_ended and bool(root.filter) and not root.must  # matches score, within the `limits`
+        self.lenient = (
+            not (root.must or root.filter) and len(root.should) + bool(root.must_not) > 1
+        )  # most leaders match
 
     def _is_bare(self, clause: Words | Text) -> bool:
         return isinstance(clause, Words) or (clause.stemmed and len(words(clause.text)) <= 1)
@@ -70,13 +74,18 @@ class Plan:
     def weighted(self, fetched: Fetched) -> list[Weighted]:
         return [(fetched[name], weight) for name, weight in (dict.fromkeys(self.expansions, 1) | self.weights).items()]
 
-    def match(self, fetched: Fetched, related: list[Postings]) -> Match:
-        wider = [Match.exactly(postings.docs) for postings in related] if self.open_ended else []
-        return self._combine(self._root, self._clauses, fetched, wider)
+    def match(self, fetched: Fetched, related: list[Postings], scope: np.ndarray | None = None) -> Match:
+        """With a `scope` of a few rising numbers, the matches among those, found without listing the others."""
+        self._scope = scope
+        wider = [Match.exactly(union_among(self._snapshot, related, scope))] if self.open_ended and related else []
+        required, optional, excluded = self._clauses
+        required = required if scope is None else [*required, lambda _: Match.exactly(scope)]
+        return self._combine(self._root, (required, optional, excluded), fetched, wider)
 
     def limits(self, fetched: Fetched) -> Match:
         """What the filters and negations allow, whatever the words."""
         required, _, excluded = self._clauses
+        self._scope = None
         return self._combine(Bool(), (required, [], excluded), fetched, [])
 
     def _any_content(self, query: Query, depth: int) -> bool:
@@ -166,7 +175,7 @@ class Plan:
 
     def _any_term(self, lists: list[Postings], name: str | None) -> Match:
         snapshot, terms = self._snapshot, {postings.term for postings in lists}
-        docs = union(snapshot, [postings.within(name) for postings in lists])
+        docs = union_among(snapshot, [postings.within(name) for postings in lists], self._scope)
         in_text = name == "text" and not self._keywords_only  # where a term must be if the title and fields lack it
         if name is None or (in_text and not any(len(postings.headed) for postings in lists)):
             return Match.exactly(docs)
@@ -216,7 +225,8 @@ class Plan:
         def bind(fetched: Fetched) -> Match:
             lists = [fetched[term] for term in dict.fromkeys(terms)]
             sought = Sought([] if self._keywords_only else [each.parts for each in lists], leading, length)
-            maybe = filters.narrow(self._snapshot, name, [each.within(name) for each in lists])
+            scope = [] if self._scope is None else [self._scope]
+            maybe = filters.narrow(self._snapshot, name, [each.within(name) for each in lists] + scope)
             return Match(maybe, NONE, occurs(test, name, sought))
 
         return bind

@@ -121,4 +121,4 @@ def blocks_of(docs: np.ndarray, bits: int) -> tuple[np.ndarray, np.ndarray]:
     blocks = docs >> bits
     first = np.ones(len(docs), bool)
     np.not_equal(blocks[1:], blocks[:-1], out=first[1:])
-    return blocks[first], first.cumsum() - 1 << bits | docs & (1 << bits) - 1
+    return blocks.compress(first), first.cumsum() - 1 << bits | docs & (1 << bits) - 1

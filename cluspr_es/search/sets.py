@@ -18,7 +18,7 @@ def distinct(numbers: np.ndarray) -> np.ndarray:
     """Of numbers that never fall."""
     first = np.ones(len(numbers), bool)
     np.not_equal(numbers[1:], numbers[:-1], out=first[1:])
-    return numbers[first]
+    return numbers.compress(first)
 
 
 def union(snapshot: Snapshot, sets: Sequence[Numbers], minimum: int = 1) -> np.ndarray:
@@ -26,10 +26,28 @@ def union(snapshot: Snapshot, sets: Sequence[Numbers], minimum: int = 1) -> np.n
     sets = [numbers for numbers in sets if len(numbers)]
     if len(sets) <= minimum == 1:
         return listed(sets[0]) if sets else NONE
+    if sum(map(len, sets)) * 200 < snapshot.size:
+        merged = np.sort(np.concatenate([NONE, *map(listed, sets)]))
+        return distinct(merged[minimum - 1 :][merged[minimum - 1 :] == merged[: max(len(merged) - minimum + 1, 0)]])
     counts = np.zeros(snapshot.size, bool if minimum == 1 else np.int32)
     for numbers in map(listed, sets):
         counts[numbers] = True if minimum == 1 else counts[numbers] + 1
     return np.flatnonzero(counts if minimum == 1 else counts >= minimum).astype(np.int32)
+
+
+def _in_any(lists: Sequence[Postings], wanted: np.ndarray) -> np.ndarray:
+    blocks, slots = blocks_of(wanted, lists[0].bits)
+    has = np.zeros(len(blocks) << lists[0].bits, bool)
+    has[gather(lists, blocks).slots] = True
+    return has.take(slots)
+
+
+def union_among(snapshot: Snapshot, sets: Sequence[Numbers], scope: np.ndarray | None) -> np.ndarray:
+    """The union, which need be right only for the few documents of a `scope`."""
+    lists = [each for each in sets if isinstance(each, Postings)]
+    if scope is None or not lists or len(lists) < len(sets):
+        return union(snapshot, sets)
+    return scope.compress(_in_any(lists, scope))
 
 
 def contains(known: Numbers, wanted: np.ndarray) -> np.ndarray:
@@ -37,10 +55,7 @@ def contains(known: Numbers, wanted: np.ndarray) -> np.ndarray:
     if not len(known) or not len(wanted):
         return np.zeros(len(wanted), bool)
     if isinstance(known, Postings) and len(wanted) * 16 < len(known):
-        blocks, slots = blocks_of(wanted, known.bits)
-        has = np.zeros(len(blocks) << known.bits, bool)
-        has[gather([known], blocks).slots] = True
-        return has.take(slots)
+        return _in_any([known], wanted)
     known = listed(known)
     if len(wanted) * 16 > len(known) > 4096:
         has = np.zeros(int(known[-1]) + 2, bool)
@@ -53,5 +68,5 @@ def intersection(sets: Sequence[Numbers]) -> np.ndarray:
     smallest, *others = sorted(sets, key=len)
     common = listed(smallest)
     for other in others:
-        common = common[contains(other, common)]
+        common = common.compress(contains(other, common))
     return common

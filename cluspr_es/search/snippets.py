@@ -88,7 +88,9 @@ def _joined(highlights: list[Highlight]) -> list[Highlight]:
 
 
 def _evened(text: str) -> str:
-    return " ".join(text.split()) if "\n" in text or "  " in text or "\t" in text or "\r" in text else text
+    if "\n" in text:
+        text = " ".join(filter(None, text.split("\n")))  # often enough, and much quicker than splitting words
+    return " ".join(text.split()) if "  " in text or "\t" in text or "\r" in text else text
 
 
 def _window(text: str, first: int, last: int) -> tuple[int, int]:
