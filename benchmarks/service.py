@@ -61,18 +61,18 @@ def serving(target: list[str]) -> Iterator[tuple[psutil.Process, dict[str, str]]
 
 
 def latency(docs: Collection, client: Client, queries: list[str]) -> dict[str, Any]:
-    """Ten lexical hits with warm caches. The service also counts the matches and returns whole documents."""
+    """Ten lexical hits, warm, for unseen queries. The service also counts the matches and returns whole documents."""
     engines = {
         "library": lambda text: docs.search(text, 10, "lexical", plain=True),
         "service": client.search,
         "service, no total or source": partial(client.search, track_total_hits=False, _source=False),
     }
-    race(engines, queries)
-    figures: dict[str, Any] = race(engines, queries)
-    figures["added median ms"] = round(figures["service"]["median ms"] - figures["library"]["median ms"], 2)
-    one_field = partial(client.search, field="text")
-    engines = {"one field": one_field, "one field, no total": partial(one_field, track_total_hits=False)}
-    return figures | race(engines, queries[:30])
+    engines["service, one field"] = partial(client.search, field="text")
+    race(engines, queries[: len(queries) // 2])
+    unseen = queries[len(queries) // 2 :]  # the service has one cache, so each way of asking it gets its own queries
+    return {
+        name: race({"": engine}, unseen[at :: len(engines)])[""] for at, (name, engine) in enumerate(engines.items())
+    }
 
 
 def keep_searching(client: Client, queries: list[str], end: float, errors: Counter[str]) -> list[float]:

@@ -10,7 +10,7 @@ from cluspr_es.index.records import Part
 from cluspr_es.index.snapshot import Snapshot
 from cluspr_es.search.matching import Match, Opened
 from cluspr_es.search.ranking import Weighted
-from cluspr_es.search.sets import contains
+from cluspr_es.search.sets import contains, without
 
 _AT_ONCE = 500
 
@@ -32,7 +32,7 @@ def open_documents(snapshot: Snapshot, docs: np.ndarray) -> Iterator[Opened]:
 
 def _confirmed(snapshot: Snapshot, match: Match) -> Iterator[Opened]:
     """The matches that are not `sure`."""
-    return filter(match.check, open_documents(snapshot, match.maybe[~contains(match.sure, match.maybe)]))
+    return filter(match.check, open_documents(snapshot, without(match.maybe, match.sure)))
 
 
 def count_past(snapshot: Snapshot, match: Match, limit: int) -> int:

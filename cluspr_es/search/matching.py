@@ -11,7 +11,7 @@ from cluspr_es.index.fields import flatten, is_worded
 from cluspr_es.index.records import Part
 from cluspr_es.index.snapshot import Snapshot
 from cluspr_es.search.postings import NONE
-from cluspr_es.search.sets import contains, intersection, union
+from cluspr_es.search.sets import intersection, union, without
 from cluspr_es.text.analysis import spaced
 
 _SPREAD = 4  # how many times longer a phrase may be in a text, with its spaces and punctuation, than as typed
@@ -112,7 +112,7 @@ def combine(snapshot: Snapshot, must: list[Match], should: list[Match], minimum:
         sets = [*map(ours, must), *([union(snapshot, [*map(ours, should)], minimum)] if minimum else [])]
         docs = intersection(sets) if sets else snapshot.live()
         for match in must_not:
-            docs = docs.compress(~contains(theirs(match), docs))
+            docs = without(docs, theirs(match))
         return docs
 
     def check(doc: Opened) -> bool:

@@ -29,7 +29,7 @@ from cluspr_es.search.query import (
     Words,
 )
 from cluspr_es.search.ranking import Weighted
-from cluspr_es.search.sets import union, union_among
+from cluspr_es.search.sets import union, union_among, without
 from cluspr_es.search.spelling import fuzzy, usual_distance
 from cluspr_es.search.syntax import check_text
 from cluspr_es.search.values import Binder, Fetched
@@ -61,9 +61,10 @@ class Plan:
         self.open_ended = bool(bare) and len(bare) == len(root.should) and root.minimum == 1
         self.plain = self.open_ended and not (root.must or root.must_not or root.filter)
         self.filtered = self.open_ended and bool(root.filter) and not root.must  # matches score, within the `limits`
-        self.lenient = (
-            not (root.must or root.filter) and len(root.should) + bool(root.must_not) > 1
-        )  # most leaders match
+        in_text = isinstance(query, Words) and query.field == "text" and not self._keywords_only
+        self._any_word_matches = self.plain or in_text
+        several = len(root.should) + bool(root.must_not) > 1
+        self.lenient = in_text or (several and not (root.must or root.filter))  # most documents that score well match
 
     def _is_bare(self, clause: Words | Text) -> bool:
         return isinstance(clause, Words) or (clause.stemmed and len(words(clause.text)) <= 1)
@@ -81,6 +82,11 @@ class Plan:
         required, optional, excluded = self._clauses
         required = required if scope is None else [*required, lambda _: Match.exactly(scope)]
         return self._combine(self._root, (required, optional, excluded), fetched, wider)
+
+    def at_least(self, fetched: Fetched) -> int:
+        """A number that the matches reach, known without listing any."""
+        lists = [fetched[term] for term in self.weights] if self._any_word_matches else []
+        return max((len(postings) - len(postings.headed) for postings in lists), default=0)
 
     def limits(self, fetched: Fetched) -> Match:
         """What the filters and negations allow, whatever the words."""
@@ -184,7 +190,8 @@ class Plan:
             return not terms.isdisjoint(map(self._analyzer.stem, seen.decode().split()))
 
         sought = Sought([] if self._keywords_only else [union(snapshot, [postings.parts for postings in lists])])
-        sure = union(snapshot, [np.setdiff1d(each.docs, each.headed, True) for each in lists]) if in_text else NONE
+        unheaded = (without(union_among(snapshot, [each], self._scope), each.headed) for each in lists)
+        sure = union(snapshot, list(unheaded)) if in_text else NONE
         return Match(filters.narrow(snapshot, name, [docs]), sure, occurs(test, name, sought))
 
     def _side_by_side(self, text: str, found: list[str], name: str | None, stemmed: bool, scored: bool) -> Binder:

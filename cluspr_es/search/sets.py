@@ -64,6 +64,10 @@ def contains(known: Numbers, wanted: np.ndarray) -> np.ndarray:
     return known.take(known.searchsorted(wanted.astype(known.dtype, copy=False)), mode="clip") == wanted
 
 
+def without(numbers: np.ndarray, unwanted: Numbers) -> np.ndarray:
+    return numbers.compress(~contains(unwanted, numbers))
+
+
 def intersection(sets: Sequence[Numbers]) -> np.ndarray:
     smallest, *others = sorted(sets, key=len)
     common = listed(smallest)

@@ -87,6 +87,8 @@ def _total(snapshot: Snapshot, query: Query, request: _Search, hits: int, added:
 def _count_past(snapshot: Snapshot, query: Query, limit: int, added: list[str]) -> int:
     plan, related = Plan(snapshot, query), snapshot.analyzer.stems(added)
     fetched = plan.fetch(related)
+    if (least := plan.at_least(fetched)) > limit:
+        return least
     return count_past(snapshot, plan.match(fetched, [fetched[term] for term in related]), limit)
 
 
