@@ -171,3 +171,12 @@ def test_a_long_run_finds_the_documents_that_it_replaces(local, changed):
         report = docs.add([*documents(5000, prefix="e"), *new, old[-1]])
         assert (report.added, report.updated, report.unchanged) == (5000, changed, 1)
         assert (docs.status().documents, docs.count("rewritten")) == (11_000, changed)
+
+
+def test_a_long_run_finds_ids_in_each_of_its_own_segments(local, monkeypatch):
+    small_segments(monkeypatch, weight=150_000, batch=1000)
+    first = documents(14_000, words=6)
+    again = [Document(one.id, "changed") for one in first[::50]]
+    with local.create(max_topics=2) as docs:
+        assert counts(docs.add(first + again + first[1::50])) == (14_000, 280, 280, 0)
+        assert docs.status().segments > 3 and contents(docs) == by_id(first + again)

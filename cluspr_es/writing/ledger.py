@@ -22,6 +22,24 @@ def digest_values(rows: np.ndarray) -> np.ndarray:
     return halves[:, 0] | halves[:, 1] << np.uint64(16) | halves[:, 2] << np.uint64(32)
 
 
+class _Sieve:
+    """A bit for each key, among 16 or more times as many. Keys are hashes, so their top bits can name it."""
+
+    def __init__(self, room: int) -> None:
+        self.room = 1 << room.bit_length()
+        self._bytes = np.zeros(2 * self.room, np.uint8)
+
+    def _places(self, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return (keys >> np.uint64(64 - self.room.bit_length())).view(np.int64), np.uint8(1) << keys.astype(np.uint8) % 8
+
+    def add(self, keys: np.ndarray) -> None:
+        np.bitwise_or.at(self._bytes, *self._places(keys))
+
+    def passing(self, keys: np.ndarray) -> np.ndarray:
+        places, bits = self._places(keys)
+        return (self._bytes.take(places) & bits).nonzero()[0]
+
+
 class Ledger:
     """Numbers stay valid through a run, since its commits only append segments and mark deletions."""
 
@@ -29,7 +47,8 @@ class Ledger:
         self.marks = np.zeros(snapshot.size, np.uint8)
         self._tables: list[Table] = []
         self._origins: dict[bytes, tuple[list[Origin], np.ndarray]] = {}
-        self._keys: dict[int, np.ndarray] = {}
+        self._keys: list[np.ndarray] = []
+        self._sieve = _Sieve(0)
         self._asked = 0
         self.follow(snapshot)
 
@@ -67,29 +86,35 @@ class Ledger:
         self._asked += len(rows)
         order = np.argsort(rows["key"])
         keys = rows["key"][order]
-        for at, (base, segment) in enumerate(self._snapshot):
-            if len(likely := self._likely(at, keys)):
-                found, old = self._tables[at].find(keys[likely])
+        for (base, segment), table, likely in zip(self._snapshot, self._tables, self._likely(keys), strict=True):
+            if len(likely):
+                found, old = table.find(keys[likely])
                 take(order[likely[found]], old, base, segment.alive[old["number"]])
         for known, pending in self._pending:
             found, places = locate(known, keys)
             take(order[found], pending[places], 0, True)
         return previous
 
-    def _likely(self, segment: int, keys: np.ndarray) -> np.ndarray:
-        """Which keys to look up. A long run holds a table's keys alone, and its rows only if many are wanted."""
+    def _likely(self, keys: np.ndarray) -> list[np.ndarray]:
+        """Which keys to look up in each table. A long run holds its keys alone, and its rows if many are wanted."""
         if self._asked <= _MANY:
-            return np.arange(len(keys))
-        if segment not in self._keys:
-            self._keys[segment] = np.ascontiguousarray(self._tables[segment].rows()["key"])
-        found = locate(self._keys[segment], keys)[0]
-        if len(found) * 16 > _MANY:
-            self._tables[segment].pin()
-        return found
+            return [np.arange(len(keys))] * len(self._tables)
+        new = [np.ascontiguousarray(table.rows()["key"]) for table in self._tables[len(self._keys) :]]
+        self._keys += new
+        if self._snapshot.size > self._sieve.room:
+            self._sieve, new = _Sieve(self._snapshot.size), self._keys
+        for known in new:
+            self._sieve.add(known)
+        passing = self._sieve.passing(keys)  # so that new ids are not sought in every segment
+        likely = [passing[locate(known, keys[passing])[0]] for known in self._keys]
+        for table, found in zip(self._tables, likely, strict=True):
+            if len(found) * 16 > _MANY:
+                table.pin()
+        return likely
 
     def release(self) -> None:
         """Free the tables, once the run has no more ids to ask about."""
-        self._tables, self._keys = [], {}
+        self._tables, self._keys, self._sieve = [], [], _Sieve(0)
 
     def origins(self, numbers: np.ndarray) -> list[Origin | None]:
         """Where committed documents came from; None for the others."""
