@@ -174,7 +174,7 @@ def test_a_long_run_finds_the_documents_that_it_replaces(local, changed):
 
 
 def test_a_long_run_finds_ids_in_each_of_its_own_segments(local, monkeypatch):
-    small_segments(monkeypatch, weight=150_000, batch=1000)
+    small_segments(monkeypatch, weight=50_000, batch=1000)
     first = documents(14_000, words=6)
     again = [Document(one.id, "changed") for one in first[::50]]
     with local.create(max_topics=2) as docs:
