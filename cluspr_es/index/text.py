@@ -30,6 +30,7 @@ class TextWriter:
         self._file = FileWriter(uploader)
         self._pool = pool
         self._records: list[bytes] = []
+        self._lengths: list[np.ndarray] = []
         self._waiting = 0
         self._dictionary: bytes | None = None
         self._compressor = zstandard.ZstdCompressor(level=3)
@@ -39,13 +40,14 @@ class TextWriter:
 
     def add(self, records: list[bytes]) -> None:
         self._records += records
-        self._waiting += sum(map(len, records))
+        self._lengths.append(lengths := sizes_of(records))
+        self._waiting += int(lengths.sum())
         if self._waiting >= _BATCH:
             self._compress()
 
     def _compress(self) -> None:
-        records, self._records, self._waiting = self._records, [], 0
-        block_of = sizes_of(records).cumsum() // BLOCK
+        records, block_of = self._records, np.concatenate(self._lengths).cumsum() // BLOCK
+        self._records, self._lengths, self._waiting = [], [], 0
         bounds = [0, *(np.flatnonzero(np.diff(block_of)) + 1).tolist(), len(records)]
         blocks: list[Any] = [b"[%b]" % b",".join(records[start:end]) for start, end in pairwise(bounds)]
         self._parts += np.diff(bounds).tolist()

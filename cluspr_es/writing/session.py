@@ -26,7 +26,7 @@ _PER_TOPIC = 16
 @contextmanager
 def writing(head: Head, earlier: Snapshot, wait: float, tidy: bool = True) -> Iterator["Session"]:
     """Cleans up after the last writer first, and afterwards deletes what has outlived its grace."""
-    with hold(head, wait) as lease, ThreadPoolExecutor(3, "cluspr-build") as pool:
+    with hold(head, wait) as lease, ThreadPoolExecutor(4, "cluspr-build") as pool:
         if tidy and lease.manifest.untidy:
             lease.sweep()
         same_key = earlier.files.keys is lease.state.keys
@@ -80,7 +80,7 @@ class Session:
         return draft
 
     def expect_topics(self, documents: int) -> None:
-        """So many first documents will fill every topic allowed, so the server can create their indices meanwhile."""
+        """So many first documents will fill every topic allowed, so the server can create indices while we cluster."""
         allowed = self.snapshot.settings.max_topics
         if allowed and documents >= allowed * _PER_TOPIC and not (self.snapshot.topics or self._expected):
             self._expected = self.pool.submit(self._create, allowed)

@@ -110,7 +110,6 @@ class Update:
 
     def _store(self, entries: Entries) -> None:
         if self._session:
-            self._session.expect_topics(self._added + len(entries.rows))
             self._builder = self._builder or self._session.builder()
             numbers = self._builder.add(entries) + self.snapshot.size
         else:
@@ -146,6 +145,7 @@ class Update:
         assert session
         self.ledger.forget_pending()
         segments = self.snapshot.manifest.segments
+        session.expect_topics(self._added)
         if last or not state.topics:
             session.pool.submit(session.lease.store.settle)  # the text, which clustering reads; a failure costs nothing
         draft = session.finish(self._builder, segments) if self._builder else None
