@@ -27,6 +27,7 @@ from cluspr_es.text.model import Model
 MAX_WEIGHT = 70_000_000  # about 12 bytes of memory each at the peak
 _TAIL = 60  # characters that hold a text's last word, as a rule
 _PART_WEIGHT, _WORD_WEIGHT, _VALUE_WEIGHT = 16, 32, 4
+_MANY_WORDS = 700_000  # past these, the peak is the vocabulary's and not the postings'
 
 
 @dataclass
@@ -64,7 +65,8 @@ class Builder:
 
     @property
     def weight(self) -> int:
-        counted = self._tally.postings + self._tally.words * _WORD_WEIGHT
+        words = self._tally.words + 6 * max(self._tally.words - _MANY_WORDS, 0)
+        counted = self._tally.postings + words * _WORD_WEIGHT
         return counted + self.parts * _PART_WEIGHT + self._values * _VALUE_WEIGHT
 
     def add(self, entries: Entries, vectors: Sequence[np.ndarray] | None = None) -> np.ndarray:

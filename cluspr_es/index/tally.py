@@ -15,7 +15,7 @@ from cluspr_es.text.analysis import Analyzer
 from cluspr_es.text.vocabulary import Factors, Vocabulary
 
 _AT_ONCE = 4 << 20  # characters
-_AHEAD = 3  # batches
+_AHEAD = 1  # batches, besides the newest
 _LARGE = 10_000_000  # postings
 
 
@@ -23,7 +23,7 @@ _Numbered = tuple[Factors, Factors | None, int]
 
 
 class Tally:
-    """`postings` and `words` lag a few batches behind."""
+    """`postings` and `words` lag a batch or two behind."""
 
     def __init__(self, analyzer: Analyzer) -> None:
         self.postings = self.words = 0

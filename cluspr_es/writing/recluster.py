@@ -3,6 +3,7 @@
 import numpy as np
 from msgspec.structs import replace
 
+from cluspr_es.allocator import return_free_memory
 from cluspr_es.clustering import spread
 from cluspr_es.errors import UsageError
 from cluspr_es.index.builder import Draft
@@ -13,6 +14,8 @@ from cluspr_es.index.snapshot import Snapshot
 from cluspr_es.topics.forming import Labels, check_choices, form_topics
 from cluspr_es.topics.keyless import check_proposal
 from cluspr_es.writing.session import Session
+
+_LARGE = 10 << 20  # bytes of postings
 
 
 def recluster(
@@ -37,6 +40,8 @@ def recluster(
     coming = session.pool.submit(load, view.segments[0])
     for at, segment in enumerate(view.segments, 1):
         tokens, lists = coming.result()
+        if ready is None and len(lists.data) > _LARGE:
+            return_free_memory()
         if at < len(view.segments):
             coming = session.pool.submit(load, view.segments[at])
         labels = placed.find(tokens)
