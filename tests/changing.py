@@ -53,11 +53,15 @@ def manifest(docs):
     return docs._place.head.read().manifest
 
 
-def orphans(docs):
-    """How many of the store's pages the manifest does not name."""
-    store, named = docs._place.store, manifest(docs)
+def orphans(docs, killed=False):
+    """How many pages are stored but not named, or named but not stored.
+
+    A purge that is `killed` may have deleted retired files before it could say so.
+    """
+    store, named, addresses = docs._place.store, manifest(docs), docs._reader.snapshot.files.addresses
     pages = {(index, id) for index in store.indices() if index != STATISTICS for id in store.ids(index)}
-    return len(pages.difference(docs._reader.snapshot.files.addresses(named.live_files() | named.retired_files())))
+    retired = set(addresses(named.retired_files()))
+    return len(pages ^ (set(addresses(named.live_files())) | (retired & pages if killed else retired)))
 
 
 def seeded(site, count=40, **options):

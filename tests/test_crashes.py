@@ -130,7 +130,7 @@ def test_kills_at_random_moments(site):
         assert_like_fresh(docs, live | after("w", step))
     with site.open(wait=0) as next_run:
         next_run.add([])
-        assert orphans(next_run) == 0
+        assert orphans(next_run, killed=True) == 0
 
 
 def test_a_restart_of_the_server_in_mid_run(node, tmp_path):

@@ -8,6 +8,7 @@ import pytest
 from corpus import COMMON, SUBJECTS, documents
 
 from cluspr_es import Document
+from cluspr_es.search import ranking
 from cluspr_es.search.query import Bool, Words
 from cluspr_es.text.analysis import Analyzer
 
@@ -30,7 +31,15 @@ def docs(shared_site):
         yield collection
 
 
-def test_scores_equal_bm25s_on_the_same_tokens(docs):
+@pytest.fixture(params=["summed", "pruned"])
+def either_way(request, monkeypatch):
+    """In a small collection, pruning has to be forced."""
+    if request.param == "pruned":
+        monkeypatch.setattr(ranking, "_FEW", 0)
+        monkeypatch.setattr(ranking, "_FIRST_ROUND", 0)
+
+
+def test_scores_equal_bm25s_on_the_same_tokens(docs, either_way):
     analyzer, made, rng = Analyzer(), corpus(), random.Random(0)
     reference = bm25s.BM25(k1=1.2, b=0.75, method="lucene")
     reference.index([analyzer.terms(f"{d.title} {d.text}") for d in made], show_progress=False)
@@ -84,7 +93,7 @@ def test_pruning_and_filters_lose_nothing_in_a_skewed_collection(site):
             assert docs.count(some) == sum(not sought.isdisjoint(each) for each in tokens) > 0
 
 
-def test_the_best_few_are_the_head_of_all_matches_and_pages_join_up(docs):
+def test_the_best_few_are_the_head_of_all_matches_and_pages_join_up(docs, either_way):
     rng = random.Random(1)
     for _ in range(15):
         query = " ".join(rng.sample(WORDS, rng.randint(1, 5)))
