@@ -94,6 +94,11 @@ class Lease:
     def manifest(self) -> Manifest:
         return self.state.manifest
 
+    @property
+    def bulky(self) -> bool:
+        """Whether enough has been sent since the last commit to be worth settling."""
+        return self.uploader.sent - self._committed > 256
+
     def _holder(self) -> Holder:
         return Holder(self._id, self._home, time.time() + TERM)
 
@@ -144,7 +149,7 @@ class Lease:
     def commit(self, change: Change, settle: bool = True) -> None:
         """Publish a change once its files are durable, and retire the files that it drops."""
         self.uploader.drain()
-        if settle and self.uploader.sent - self._committed > 256:
+        if settle and self.bulky:
             self.store.settle()
         generation = random_id()
 

@@ -146,7 +146,7 @@ class Update:
         self.ledger.forget_pending()
         segments = self.snapshot.manifest.segments
         session.expect_topics(self._added)
-        if last or not state.topics:
+        if (last or not state.topics) and session.lease.bulky:
             session.pool.submit(session.lease.store.settle)  # the text, which clustering reads; a failure costs nothing
         draft = session.finish(self._builder, segments) if self._builder else None
         self._builder = None
