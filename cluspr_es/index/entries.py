@@ -51,7 +51,7 @@ def _content(document: Document, record: bytes, fields: Fields, origin: Origin) 
     """
     if not fields:
         return record
-    if "modified" in fields and next(iter(fields)) == "modified" and origin[1] and document.id.startswith(origin[1]):
+    if next(iter(fields)) == "modified" and origin[1] and document.id.startswith(origin[1]):
         fields = fields.copy()
         del fields["modified"]
     return _sorted((document.id, document.title, document.text, fields))

@@ -28,7 +28,8 @@ def union(snapshot: Snapshot, sets: Sequence[Numbers], minimum: int = 1) -> np.n
         return listed(sets[0]) if sets else NONE
     if sum(map(len, sets)) * 200 < snapshot.size:
         merged = np.sort(np.concatenate([NONE, *map(listed, sets)]))
-        return distinct(merged[minimum - 1 :][merged[minimum - 1 :] == merged[: max(len(merged) - minimum + 1, 0)]])
+        later = merged[minimum - 1 :]
+        return distinct(later[later == merged[: len(later)]])
     counts = np.zeros(snapshot.size, bool if minimum == 1 else np.int32)
     for numbers in map(listed, sets):
         counts[numbers] = True if minimum == 1 else counts[numbers] + 1
