@@ -11,23 +11,23 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 import numpy as np
 from msgspec.structs import replace
 
-from cluspr_es.blas import one_core
+from cluspr_es.commit.manifest import ABSTRACT
+from cluspr_es.commit.manifest_store import State
 from cluspr_es.crypto.keys import FORMAT
 from cluspr_es.documents import Document, Hit, Results, Skipped
 from cluspr_es.errors import IntegrityError, NotFoundError, UsageError
-from cluspr_es.index.head import State
-from cluspr_es.index.manifest import ABSTRACT
-from cluspr_es.index.notes import read_sources
+from cluspr_es.index.refresh import Reader
 from cluspr_es.index.snapshot import Snapshot
-from cluspr_es.place import WAIT, Place
-from cluspr_es.reader import Reader
+from cluspr_es.index.sources import read_sources
+from cluspr_es.lifecycle.location import WAIT, Place
+from cluspr_es.pages.blas import one_core
 from cluspr_es.reports import Damage, Report, Status, Topic, Verification
 from cluspr_es.search import engine
 from cluspr_es.search.query import Query, Words
 from cluspr_es.search.syntax import parse
 
 if TYPE_CHECKING:
-    from cluspr_es.writing.naming import Listing
+    from cluspr_es.writing.listing import Listing
     from cluspr_es.writing.session import Session
 
 T = TypeVar("T")
@@ -199,7 +199,7 @@ class Collection:
 
     def _write(self, action: Callable[[Session], T], again: bool = True, tidy: bool = True) -> T:
         """A writer that was displaced starts once more, with new files, if its input can be read again."""
-        from cluspr_es.index.lease import DisplacedError
+        from cluspr_es.commit.lease import DisplacedError
 
         try:
             with self._writing(tidy) as session:
@@ -251,7 +251,7 @@ class Collection:
         **options: Any,
     ) -> Report:
         """Add and update documents from files and folders. `options` are those of `ingest`."""
-        from cluspr_es.writing.naming import list_sources
+        from cluspr_es.writing.listing import list_sources
 
         paths = [paths] if isinstance(paths, str | Path) else paths
         return self.ingest(list_sources(paths, source, exclude, self._place.own_paths), **options)

@@ -11,8 +11,8 @@ from pathlib import Path
 from corpus import documents
 
 from cluspr_es import Collection, Document
+from cluspr_es.commit import lease
 from cluspr_es.errors import BusyError
-from cluspr_es.index import lease
 from cluspr_es.store.base import STATISTICS
 from cluspr_es.writing import merging, update
 

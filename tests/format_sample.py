@@ -8,7 +8,7 @@ from pathlib import Path
 
 from cluspr_es import Collection, Document
 from cluspr_es.crypto.keyfile import KeyFile
-from cluspr_es.keyring import save
+from cluspr_es.edge.keyring import save
 
 FOLDER = Path(__file__).parent / "data" / "format-1"
 SECRET = b"a public test key, not a secret!"

@@ -6,8 +6,8 @@ from contextlib import closing
 from corpus import documents, ranking, stored
 
 from cluspr_es import Document
-from cluspr_es.index.files import Files
-from cluspr_es.place import Place
+from cluspr_es.lifecycle.location import Place
+from cluspr_es.pages.reader import Files
 from cluspr_es.store.base import CENTRAL
 
 THOROUGH = os.environ.get("CLUSPR_TEST_THOROUGH") == "1"

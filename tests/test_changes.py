@@ -6,8 +6,9 @@ from changing import assert_like_fresh, by_id, contents, manifest, orphans, seed
 from corpus import documents, ranking, stored
 
 from cluspr_es import Document
+from cluspr_es.commit import lease
 from cluspr_es.errors import UsageError
-from cluspr_es.index import lease, records
+from cluspr_es.segment import records
 from cluspr_es.text.model import DEFAULT_MODEL, Model
 from cluspr_es.writing import merging, session, update
 

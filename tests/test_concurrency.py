@@ -22,8 +22,8 @@ from changing import (
 from corpus import documents
 
 from cluspr_es import Document
+from cluspr_es.commit import lease
 from cluspr_es.errors import BusyError
-from cluspr_es.index import lease
 
 
 def read_until(done, docs, writers):

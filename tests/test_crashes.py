@@ -32,8 +32,8 @@ from conftest import Site
 from corpus import documents
 from samples import write
 
+from cluspr_es.commit import lease
 from cluspr_es.errors import StoreError, UsageError
-from cluspr_es.index import lease
 from cluspr_es.store.base import ConflictError
 from cluspr_es.writing import merging, update
 
@@ -152,7 +152,8 @@ def test_a_restart_of_the_server_in_mid_run(node, tmp_path):
 DIES_HALFWAY = """
 import os, signal
 from cluspr_es.cli import main
-from cluspr_es.writing import ingest, update
+from cluspr_es.writing import ingest
+from cluspr_es.writing import update
 
 ingest.BATCH_DOCUMENTS, update.CHECKPOINT = 10, 0
 add, batches = update.Update.add, iter(range(99))

@@ -20,9 +20,9 @@ from tampering import QUERIES, THOROUGH, answers, fill, head, pages
 from cluspr_es import Document
 from cluspr_es.crypto.keyfile import KeyFile, new_secret
 from cluspr_es.crypto.keys import Keys
+from cluspr_es.edge.home import Home
+from cluspr_es.edge.keyring import Keyring, save
 from cluspr_es.errors import IntegrityError, StoreError, UsageError, WrongKeyError
-from cluspr_es.home import Home
-from cluspr_es.keyring import Keyring, save
 from cluspr_es.store.base import STATISTICS
 from cluspr_es.writing import upkeep
 

@@ -7,7 +7,7 @@ import Stemmer
 from rapidfuzz.distance import OSA
 
 from cluspr_es import Document
-from cluspr_es.index import records
+from cluspr_es.segment import records
 
 WORDS = "run runs running runner red reed read cat cats catalog dog the a".split()
 STEM = Stemmer.Stemmer("english").stemWord

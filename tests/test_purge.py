@@ -10,8 +10,8 @@ from corpus import stored
 from samples import write
 
 from cluspr_es import Document
-from cluspr_es.index.codec import decompress
-from cluspr_es.index.files import Files
+from cluspr_es.pages.reader import Files
+from cluspr_es.segment.postings import decompress
 from cluspr_es.store.base import STATISTICS
 from cluspr_es.text.model import DEFAULT_MODEL
 from cluspr_es.topics.statistics import token_name

@@ -7,7 +7,7 @@ from changing import assert_like_fresh, by_id, seeded
 from corpus import SUBJECTS, documents
 
 from cluspr_es import Document
-from cluspr_es.index import lease
+from cluspr_es.commit import lease
 from cluspr_es.text.model import DEFAULT_MODEL
 
 

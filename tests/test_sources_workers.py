@@ -52,7 +52,9 @@ def test_a_script_needs_no_main_guard_and_text_starts_nothing(tmp_path):
     samples.write(tmp_path, {"a.txt": "plain", "b.pdf": samples.pdf("portable")})
     script = """
 import pathlib, subprocess, sys
-from cluspr_es.sources import ReadOptions, read_files, walk
+from cluspr_es.sources import ReadOptions
+from cluspr_es.sources import read_files
+from cluspr_es.sources import walk
 started = []
 sys.addaudithook(lambda event, _: event == "subprocess.Popen" and started.append(event))
 for name in ("a.txt", "b.pdf"):

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule, run_state_machine_as_test
 
 from cluspr_es import Document
-from cluspr_es.index import lease, records
+from cluspr_es.commit import lease
+from cluspr_es.segment import records
 from cluspr_es.writing import merging
 
 IDS = st.integers(0, 59).map("d{}".format)

@@ -11,7 +11,7 @@ from samples import mail, mbox, write
 
 from cluspr_es import Document
 from cluspr_es.errors import UsageError
-from cluspr_es.writing import ingest, naming
+from cluspr_es.writing import ingest, listing
 
 
 def notes(count, under="", prefix="d"):
@@ -121,7 +121,7 @@ def test_a_rename_that_was_first_indexed_without_delete(local):
 
 
 def test_a_new_folder_on_a_deleted_ones_inode_is_no_rename(local, monkeypatch):
-    monkeypatch.setattr(naming.Listing, "identity", (1, 1))
+    monkeypatch.setattr(listing.Listing, "identity", (1, 1))
     docs = local.create()
     docs.index(write(local.folder / "monday", notes(5)))
     shutil.rmtree(local.folder / "monday")

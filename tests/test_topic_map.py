@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from cluspr_es import Document
-from cluspr_es.topic_map import layout, render
+from cluspr_es.cli.topic_map import layout, render
 
 MARKUP = '<script src="//x">$map</script>'
 

@@ -20,7 +20,7 @@ from cluspr_es.errors import ClusprError, StoreError, UsageError
 
 if TYPE_CHECKING:
     from cluspr_es.collection import Collection
-    from cluspr_es.place import Place
+    from cluspr_es.lifecycle.location import Place
 
 SOME_SKIPPED = 3
 
@@ -43,7 +43,7 @@ class Target:
     json: Annotated[bool, Option("--json", help="Print JSON.")] = False
 
     def place(self, shards: int = 1) -> Place:
-        from cluspr_es.place import Place
+        from cluspr_es.lifecycle.location import Place
 
         return Place(self.collection, self.home, self.store, self.ca_cert, shards=shards)
 

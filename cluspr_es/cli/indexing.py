@@ -48,9 +48,9 @@ def index(
     shards: Annotated[int, Option(min=1, max=1024, help="At creation: shards of the central index.")] = 1,
 ) -> None:
     """Add and update documents. The first run creates the key and the collection."""
-    from cluspr_es.allocator import keep_free_memory
+    from cluspr_es.segment.allocator import keep_free_memory
     from cluspr_es.sources import ReadOptions
-    from cluspr_es.writing.naming import list_sources
+    from cluspr_es.writing.listing import list_sources
 
     keep_free_memory()
     gc.set_threshold(50_000)  # a batch of documents is many objects and no cycles

@@ -28,7 +28,7 @@ def export_key(
     target: Target, file: Annotated[Path, Argument(help="A new file, or - to print it.")] = Path("-")
 ) -> None:
     """Copy the collection's key. One with a passphrase stays under it."""
-    from cluspr_es.keyring import save
+    from cluspr_es.edge.keyring import save
 
     place = target.place()
     key = place.keyring.load(place.key_id(target.accept_rollback))[1]
@@ -45,8 +45,8 @@ def import_key(
 ) -> None:
     """Add a key to this machine. No key that is here is replaced."""
     from cluspr_es.crypto.keyfile import KeyFile
-    from cluspr_es.home import Home, check_name
-    from cluspr_es.keyring import Keyring
+    from cluspr_es.edge.home import Home, check_name
+    from cluspr_es.edge.keyring import Keyring
 
     with sys.stdin.buffer if str(file) == "-" else file.open("rb") as stream:
         key = KeyFile.parse(stream.read(_MAX_KEY_FILE), str(file))

@@ -49,8 +49,8 @@ def topics(
     """Show each topic's size and abstract."""
     with target.open() as docs:
         if html:
-            from cluspr_es.home import write_private
-            from cluspr_es.topic_map import render
+            from cluspr_es.cli.topic_map import render
+            from cluspr_es.edge.home import write_private
 
             write_private(html, render(docs).encode())
             say(f"Wrote {html}. It is not encrypted.")

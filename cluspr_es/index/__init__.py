@@ -1,1 +1,1 @@
-"""Sealed files, the segments made of them, and the manifest that names them."""
+"""The collection as one commit names it, read as a whole."""

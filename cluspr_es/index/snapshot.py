@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cluspr_es.commit.manifest import Manifest
 from cluspr_es.documents import Document
-from cluspr_es.index import records
-from cluspr_es.index.bundle import locate
-from cluspr_es.index.codec import ranges
-from cluspr_es.index.files import Files, Span
-from cluspr_es.index.manifest import Manifest
-from cluspr_es.index.records import Part
-from cluspr_es.index.segment import IDENTITY, Segment, lazy
+from cluspr_es.pages.bundle import locate
+from cluspr_es.pages.reader import Files, Span
+from cluspr_es.segment import records
+from cluspr_es.segment.postings import ranges
+from cluspr_es.segment.reader import IDENTITY, Segment, lazy
+from cluspr_es.segment.records import Part
 from cluspr_es.text.analysis import Analyzer
 from cluspr_es.text.model import Model, load_model
 

@@ -5,15 +5,15 @@ from contextlib import suppress
 
 import numpy as np
 
+from cluspr_es.commit.manifest import File
 from cluspr_es.crypto.keys import PAYLOAD
 from cluspr_es.errors import IntegrityError
-from cluspr_es.index.codec import ranges
-from cluspr_es.index.files import Files
-from cluspr_es.index.manifest import File
-from cluspr_es.index.notes import Source, read_sources
-from cluspr_es.index.segment import IDENTITY, Segment
 from cluspr_es.index.snapshot import Snapshot
+from cluspr_es.index.sources import Source, read_sources
+from cluspr_es.pages.reader import Files
 from cluspr_es.reports import Damage, Verification
+from cluspr_es.segment.postings import ranges
+from cluspr_es.segment.reader import IDENTITY, Segment
 
 _AT_ONCE = 2048
 _MISFIT = (ValueError, LookupError)  # what authentic files raise when they do not belong together

@@ -6,11 +6,11 @@ from itertools import islice
 import msgspec
 import numpy as np
 
-from cluspr_es.index.records import Part
 from cluspr_es.index.snapshot import Snapshot
 from cluspr_es.search.matching import Match, Opened
 from cluspr_es.search.ranking import Weighted
 from cluspr_es.search.sets import contains, without
+from cluspr_es.segment.records import Part
 
 _AT_ONCE = 500
 

@@ -6,11 +6,11 @@ from functools import partial
 
 import numpy as np
 
-from cluspr_es.blas import one_core
 from cluspr_es.documents import Hit, Results, Routing
 from cluspr_es.errors import UsageError
-from cluspr_es.index.fields import flatten
+from cluspr_es.fields.values import flatten
 from cluspr_es.index.snapshot import Snapshot
+from cluspr_es.pages.blas import one_core
 from cluspr_es.search import ranking
 from cluspr_es.search.candidates import Candidate, open_candidates, resolve, verified
 from cluspr_es.search.matching import Match, combine

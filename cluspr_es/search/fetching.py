@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cluspr_es.index.bundle import locate
-from cluspr_es.index.codec import unpack
-from cluspr_es.index.segment import Segment
 from cluspr_es.index.snapshot import Snapshot
+from cluspr_es.pages.bundle import locate
 from cluspr_es.search.postings import MAX_COUNT, NONE, Postings
 from cluspr_es.search.sets import distinct
+from cluspr_es.segment.postings import unpack
+from cluspr_es.segment.reader import Segment
 
 Columns = tuple[np.ndarray, ...]  # documents, counts, and `parts` and `headed` as in `Postings`
 

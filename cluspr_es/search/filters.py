@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cluspr_es.errors import QueryError
-from cluspr_es.index.fields import Kind, classify
+from cluspr_es.fields.values import Kind, classify
 from cluspr_es.index.snapshot import Snapshot
 from cluspr_es.search.matching import Match, Opened
 from cluspr_es.search.postings import NONE

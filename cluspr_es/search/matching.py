@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cluspr_es.index import records
-from cluspr_es.index.fields import flatten, is_worded
-from cluspr_es.index.records import Part
+from cluspr_es.fields.values import flatten, is_worded
 from cluspr_es.index.snapshot import Snapshot
 from cluspr_es.search.postings import NONE
 from cluspr_es.search.sets import intersection, union, without
+from cluspr_es.segment import records
+from cluspr_es.segment.records import Part
 from cluspr_es.text.analysis import spaced
 
 _SPREAD = 4  # how many times longer a phrase may be in a text, with its spaces and punctuation, than as typed

@@ -8,7 +8,6 @@ from dataclasses import replace
 import numpy as np
 
 from cluspr_es.errors import QueryError
-from cluspr_es.index import records
 from cluspr_es.index.snapshot import Snapshot
 from cluspr_es.search import filters, values
 from cluspr_es.search.fetching import fetch
@@ -33,6 +32,7 @@ from cluspr_es.search.sets import union, union_among, without
 from cluspr_es.search.spelling import fuzzy, usual_distance
 from cluspr_es.search.syntax import check_text
 from cluspr_es.search.values import Binder, Fetched
+from cluspr_es.segment import records
 from cluspr_es.text.analysis import pairs, words
 
 _UNSPACED_WORD = 4  # characters; a longer run without spaces is taken for a sentence, when ranking

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cluspr_es.index.manifest import ABSTRACT, TopicWords
+from cluspr_es.commit.manifest import ABSTRACT, TopicWords
 from cluspr_es.index.snapshot import Snapshot
 from cluspr_es.search.postings import Postings
 from cluspr_es.search.ranking import Weighted

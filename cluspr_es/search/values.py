@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from cluspr_es.index.fields import Kind, classify, is_worded
+from cluspr_es.fields.values import Kind, classify, is_worded
 from cluspr_es.index.snapshot import Snapshot
 from cluspr_es.search import filters
 from cluspr_es.search.matching import Match, combine

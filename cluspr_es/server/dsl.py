@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
-from cluspr_es.index.fields import Kind, classify
+from cluspr_es.fields.values import Kind, classify
 from cluspr_es.index.snapshot import Snapshot
 from cluspr_es.search.query import MAX_DEPTH, MAX_TERMS, Bool, Exact, Fuzzy, Prefix, Query, Range, Text, Value, Words
 from cluspr_es.search.query import any_of as either

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta
 from msgspec.structs import asdict
 
-from cluspr_es.index.fields import flatten
+from cluspr_es.fields.values import flatten
 from cluspr_es.index.snapshot import Snapshot
 from cluspr_es.search.marking import Marker
 from cluspr_es.search.plan import Plan

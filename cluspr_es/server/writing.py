@@ -11,7 +11,7 @@ import msgspec
 from cluspr_es.collection import Collection
 from cluspr_es.documents import Document
 from cluspr_es.errors import UsageError
-from cluspr_es.index import records
+from cluspr_es.segment import records
 from cluspr_es.server.protocol import SHARDS, Options, Refusal, convert, decode, only_entry, require_index, unsupported
 from cluspr_es.server.source import to_document
 

@@ -12,7 +12,7 @@ from statistics import median_low
 from typing import IO, NamedTuple
 
 from cluspr_es.errors import UsageError
-from cluspr_es.sources.dates import date_columns, iso_date
+from cluspr_es.fields.dates import date_columns, iso_date
 from cluspr_es.sources.decoding import encoding_of_stream, read_line, valid
 from cluspr_es.sources.model import BATCH_BYTES, MAX_BYTES, Part, ReadOptions
 from cluspr_es.sources.records import adopt, find_column, require_columns, roles

@@ -3,9 +3,9 @@
 import numpy as np
 
 from cluspr_es.clustering import spread
-from cluspr_es.index.builder import Draft
-from cluspr_es.index.manifest import ABSTRACT, TopicWords
+from cluspr_es.commit.manifest import ABSTRACT, TopicWords
 from cluspr_es.index.snapshot import Lookup, Snapshot
+from cluspr_es.segment.builder import Draft
 from cluspr_es.text.model import Model
 from cluspr_es.topics.forming import MAX_TOPICS, best_words
 from cluspr_es.topics.sample import Sample, draw

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from cluspr_es.clustering import SHIFT_THRESHOLD, due, subject_shift
-from cluspr_es.index.manifest import Clustering
+from cluspr_es.commit.manifest import Clustering
 from cluspr_es.index.snapshot import Snapshot
 from cluspr_es.topics.sample import Sample, draw
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from cluspr_es.clustering import KEY_TOKENS, SEALED_KEY_TOKENS, key_tokens
-from cluspr_es.index.manifest import Settings
+from cluspr_es.commit.manifest import Settings
 from cluspr_es.index.snapshot import Snapshot
 from cluspr_es.text.analysis import Analyzer
 from cluspr_es.text.vocabulary import Vocabulary

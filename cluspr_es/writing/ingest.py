@@ -13,15 +13,15 @@ from typing import Any
 import numpy as np
 
 from cluspr_es.documents import Document, Skipped
-from cluspr_es.index.notes import Source, read_sources, write_sources
-from cluspr_es.index.segment import Origin
 from cluspr_es.index.snapshot import Snapshot
+from cluspr_es.index.sources import Source, read_sources, write_sources
 from cluspr_es.reports import Report
+from cluspr_es.segment.reader import Origin
 from cluspr_es.sources import ReadOptions, SourceFile, read_files
-from cluspr_es.writing.ledger import SEEN
-from cluspr_es.writing.naming import Listing, check_folder, check_lone_file, former_names, lone_files
+from cluspr_es.writing.file_cache import load_stamps, save_stamps
+from cluspr_es.writing.id_tracker import SEEN
+from cluspr_es.writing.listing import Listing, check_folder, check_lone_file, former_names, lone_files
 from cluspr_es.writing.session import Session
-from cluspr_es.writing.stamps import load_stamps, save_stamps
 from cluspr_es.writing.update import BATCH_CHARACTERS, BATCH_DOCUMENTS, Update, sift
 
 GUARD_SHARE, GUARD_COUNT = 0.1, 10

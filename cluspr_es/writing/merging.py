@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from cluspr_es.clustering import spread
-from cluspr_es.index.builder import MAX_WEIGHT, Builder
-from cluspr_es.index.codec import ranges
-from cluspr_es.index.entries import Entries
-from cluspr_es.index.manifest import SegmentInfo
+from cluspr_es.commit.manifest import SegmentInfo
 from cluspr_es.index.snapshot import Snapshot
+from cluspr_es.segment.batch import Entries
+from cluspr_es.segment.builder import MAX_WEIGHT, Builder
+from cluspr_es.segment.postings import ranges
 from cluspr_es.writing.session import Session
 
 _TINY = 20_000  # weight up to which a segment always takes in the next

@@ -3,14 +3,14 @@
 import numpy as np
 from msgspec.structs import replace
 
-from cluspr_es.allocator import return_free_memory
 from cluspr_es.clustering import spread
+from cluspr_es.commit.manifest import Clustering
 from cluspr_es.errors import UsageError
-from cluspr_es.index.builder import Draft
-from cluspr_es.index.codec import Lists
-from cluspr_es.index.manifest import Clustering
-from cluspr_es.index.segment import Segment
 from cluspr_es.index.snapshot import Snapshot
+from cluspr_es.segment.allocator import return_free_memory
+from cluspr_es.segment.builder import Draft
+from cluspr_es.segment.postings import Lists
+from cluspr_es.segment.reader import Segment
 from cluspr_es.topics.forming import Labels, check_choices, form_topics
 from cluspr_es.topics.keyless import check_proposal
 from cluspr_es.writing.session import Session

@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from cluspr_es.index.builder import Builder, Draft
-from cluspr_es.index.codec import Lists
-from cluspr_es.index.files import Files
-from cluspr_es.index.head import Head
-from cluspr_es.index.inverted import CENTRAL_LIMIT, write_inverted
-from cluspr_es.index.lease import DisplacedError, Lease, hold
-from cluspr_es.index.manifest import Manifest, SegmentInfo
+from cluspr_es.commit.lease import DisplacedError, Lease, hold
+from cluspr_es.commit.manifest import Manifest, SegmentInfo
+from cluspr_es.commit.manifest_store import Head
 from cluspr_es.index.snapshot import Snapshot
-from cluspr_es.index.upload import Uploader
+from cluspr_es.pages.reader import Files
+from cluspr_es.pages.writer import Uploader
+from cluspr_es.segment.builder import Builder, Draft
+from cluspr_es.segment.inverted import CENTRAL_LIMIT, write_inverted
+from cluspr_es.segment.postings import Lists
 from cluspr_es.store.base import topic_index
 from cluspr_es.topics import statistics
 

@@ -7,19 +7,19 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
+from cluspr_es.commit.manifest import Clustering, SegmentInfo
 from cluspr_es.documents import Document, Skipped
 from cluspr_es.errors import UsageError
-from cluspr_es.index import records
-from cluspr_es.index.builder import MAX_WEIGHT, Builder, Draft
-from cluspr_es.index.codec import compress, to_planes
-from cluspr_es.index.entries import Entries
-from cluspr_es.index.manifest import Clustering, SegmentInfo
-from cluspr_es.index.segment import NO_ORIGIN, Origin
 from cluspr_es.index.snapshot import Snapshot
 from cluspr_es.reports import Report
+from cluspr_es.segment import records
+from cluspr_es.segment.batch import Entries
+from cluspr_es.segment.builder import MAX_WEIGHT, Builder, Draft
+from cluspr_es.segment.postings import compress, to_planes
+from cluspr_es.segment.reader import NO_ORIGIN, Origin
 from cluspr_es.topics.placing import place
 from cluspr_es.topics.policy import Verdict, decide
-from cluspr_es.writing.ledger import GONE, SEEN, Ledger, digest_values
+from cluspr_es.writing.id_tracker import GONE, SEEN, Ledger, digest_values
 from cluspr_es.writing.merging import merge_due
 from cluspr_es.writing.recluster import recluster
 from cluspr_es.writing.session import Session

@@ -5,14 +5,14 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from cluspr_es.commit.manifest import Clustering, Manifest, Rotation, SegmentInfo
+from cluspr_es.edge.keyring import Keyring
 from cluspr_es.errors import IntegrityError
-from cluspr_es.index.files import Files
-from cluspr_es.index.manifest import Clustering, Manifest, Rotation, SegmentInfo
-from cluspr_es.index.notes import Source, read_sources, write_sources
 from cluspr_es.index.snapshot import Snapshot
-from cluspr_es.index.upload import Uploader
+from cluspr_es.index.sources import Source, read_sources, write_sources
 from cluspr_es.index.verify import Inspection
-from cluspr_es.keyring import Keyring
+from cluspr_es.pages.reader import Files
+from cluspr_es.pages.writer import Uploader
 from cluspr_es.reports import Damage
 from cluspr_es.store.base import STATISTICS, topic_index
 from cluspr_es.topics.placing import without_lost_words

@@ -7,12 +7,12 @@ from typing import TypeVar
 
 import numpy as np
 
+from cluspr_es.commit.manifest_store import Head, State
 from cluspr_es.documents import Document
 from cluspr_es.errors import IntegrityError, UsageError
-from cluspr_es.index.files import Files
-from cluspr_es.index.head import Head, State
 from cluspr_es.index.salvage import salvage
 from cluspr_es.index.snapshot import Snapshot
+from cluspr_es.pages.reader import Files
 from cluspr_es.store.base import Version
 
 T = TypeVar("T")

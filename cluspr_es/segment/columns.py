@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from cluspr_es.index.fields import COLUMN, Kind, classify, flatten, is_worded
+from cluspr_es.fields.values import COLUMN, Kind, classify, flatten, is_worded
 
 
 def by_column(

@@ -6,12 +6,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from cluspr_es.commit.manifest import Settings
+from cluspr_es.commit.manifest_store import Head, State
 from cluspr_es.crypto.keys import read_header
+from cluspr_es.edge.home import Home, Memory, check_name
+from cluspr_es.edge.keyring import Keyring
 from cluspr_es.errors import IntegrityError, NotFoundError, StoreError, UsageError
-from cluspr_es.home import Home, Memory, check_name
-from cluspr_es.index.head import Head, State
-from cluspr_es.index.manifest import Settings
-from cluspr_es.keyring import Keyring
 from cluspr_es.store import canonical, is_server, open_store
 from cluspr_es.store.base import CENTRAL, ConflictError
 from cluspr_es.text.analysis import Analyzer
@@ -133,7 +133,7 @@ class Place:
 
     def drop(self, force: bool = False, accept_rollback: bool = False) -> None:
         """Delete the collection's indices and keep its key. `force` needs neither the key nor a sound manifest."""
-        from cluspr_es.index.lease import hold
+        from cluspr_es.commit.lease import hold
 
         if not force and self.store.manifest():
             self.head.read(accept_rollback)

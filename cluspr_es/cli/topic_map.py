@@ -26,7 +26,7 @@ def render(collection: "Collection") -> str:
     """The page holds words and titles in the clear."""
     status, topics = collection.status(), collection.topics()
     typical = [collection.typical(topic.id, _READ) for topic in topics]
-    return Template(files("cluspr_es").joinpath("topic_map.html").read_text("utf-8")).substitute(
+    return Template(files("cluspr_es.cli").joinpath("topic_map.html").read_text("utf-8")).substitute(
         name=escape(status.collection),
         summary=f"{status.documents:,} documents in {len(topics):,} topics",
         map=_map(topics, _similarities(topics, typical, status.language)) if topics else "<p>No topics yet.</p>",

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from cluspr_es.crypto.keyfile import KeyFile, new_secret
 from cluspr_es.crypto.keys import Header, Keys, key_id
+from cluspr_es.edge.home import Home, write_private
 from cluspr_es.errors import UsageError, WrongKeyError
-from cluspr_es.home import Home, write_private
 
 
 def _read(path: Path) -> KeyFile:

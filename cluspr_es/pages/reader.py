@@ -6,11 +6,11 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
+from cluspr_es.commit.manifest import File, SegmentInfo
 from cluspr_es.crypto.keys import PAYLOAD, Keys
 from cluspr_es.errors import IntegrityError
-from cluspr_es.index.cache import Cache
-from cluspr_es.index.manifest import File, SegmentInfo
-from cluspr_es.index.resident import Resident
+from cluspr_es.pages.cache import Cache
+from cluspr_es.pages.resident import Resident
 from cluspr_es.store.base import Address, PageStore, Version
 
 Span = tuple[File, int, int]  # file, offset, size

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cluspr_es.index.bundle import Table, locate
-from cluspr_es.index.segment import Origin
 from cluspr_es.index.snapshot import Snapshot
+from cluspr_es.pages.bundle import Table, locate
+from cluspr_es.segment.reader import Origin
 
 SEEN, GONE = 1, 2
 _MANY = 4096  # ids, past which looking each up in its block costs too much

@@ -11,16 +11,16 @@ import msgspec
 import numpy as np
 from scipy.sparse import csc_array
 
-from cluspr_es.index import records
-from cluspr_es.index.bundle import BundleWriter
-from cluspr_es.index.codec import Lists, sizes_of
-from cluspr_es.index.columns import by_column
-from cluspr_es.index.entries import Entries
-from cluspr_es.index.manifest import SegmentInfo
-from cluspr_es.index.segment import Origin
-from cluspr_es.index.tally import Tally
-from cluspr_es.index.text import TextWriter
-from cluspr_es.index.upload import FileWriter, Uploader
+from cluspr_es.commit.manifest import SegmentInfo
+from cluspr_es.pages.bundle import BundleWriter
+from cluspr_es.pages.writer import FileWriter, Uploader
+from cluspr_es.segment import records
+from cluspr_es.segment.batch import Entries
+from cluspr_es.segment.columns import by_column
+from cluspr_es.segment.postings import Lists, sizes_of
+from cluspr_es.segment.reader import Origin
+from cluspr_es.segment.term_counter import Tally
+from cluspr_es.segment.text import TextWriter
 from cluspr_es.text.analysis import Analyzer, words
 from cluspr_es.text.model import Model
 

@@ -12,7 +12,7 @@ import msgspec
 
 from cluspr_es.documents import Document
 from cluspr_es.errors import UsageError
-from cluspr_es.index.fields import flatten
+from cluspr_es.fields.values import flatten
 
 PART = 4000  # characters of text in a record, and on to the end of the word
 MAX_ID = 4096

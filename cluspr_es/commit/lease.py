@@ -16,12 +16,12 @@ from itertools import islice
 from filelock import FileLock, Timeout
 from msgspec.structs import replace
 
+from cluspr_es.commit.manifest import File, Holder, Manifest, Retired
+from cluspr_es.commit.manifest_store import Head, State, random_id
 from cluspr_es.crypto.keys import Keys
 from cluspr_es.errors import BusyError, ClusprError, IntegrityError, StoreError, UsageError
-from cluspr_es.index.files import Files
-from cluspr_es.index.head import Head, State, random_id
-from cluspr_es.index.manifest import File, Holder, Manifest, Retired
-from cluspr_es.index.upload import Uploader
+from cluspr_es.pages.reader import Files
+from cluspr_es.pages.writer import Uploader
 from cluspr_es.store.base import CENTRAL, STATISTICS, Address, ConflictError, topic_index
 
 TERM = 10.0  # seconds that a lease outlives its last renewal

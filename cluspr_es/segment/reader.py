@@ -7,12 +7,12 @@ from typing import Any, Generic, TypeVar
 import msgspec
 import numpy as np
 
-from cluspr_es.index.bundle import BundleReader, Table
-from cluspr_es.index.codec import Lists, decompress, from_planes, ranges
-from cluspr_es.index.fields import COLUMN
-from cluspr_es.index.files import Files, Span
-from cluspr_es.index.manifest import SegmentInfo
-from cluspr_es.index.text import LAYOUT, TextReader
+from cluspr_es.commit.manifest import SegmentInfo
+from cluspr_es.fields.values import COLUMN
+from cluspr_es.pages.bundle import BundleReader, Table
+from cluspr_es.pages.reader import Files, Span
+from cluspr_es.segment.postings import Lists, decompress, from_planes, ranges
+from cluspr_es.segment.text import LAYOUT, TextReader
 
 T = TypeVar("T")
 

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from cluspr_es.commit.manifest import RECENT_SWAPS, Manifest, Settings
 from cluspr_es.crypto.keys import Header, Keys, read_header
+from cluspr_es.edge.home import Known, Memory
 from cluspr_es.errors import IntegrityError, NotFoundError, RollbackError
-from cluspr_es.home import Known, Memory
-from cluspr_es.index.manifest import RECENT_SWAPS, Manifest, Settings
 from cluspr_es.store.base import PageStore, Version
 
 _ACCEPT = "If you restored or recreated it on purpose, run the command once with --accept-rollback."

@@ -9,8 +9,8 @@ from operator import matmul
 import numpy as np
 from scipy.sparse import csc_array, csr_array
 
-from cluspr_es.allocator import return_free_memory
-from cluspr_es.index.codec import sizes_of
+from cluspr_es.segment.allocator import return_free_memory
+from cluspr_es.segment.postings import sizes_of
 from cluspr_es.text.analysis import Analyzer
 from cluspr_es.text.vocabulary import Factors, Vocabulary
 

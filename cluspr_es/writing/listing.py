@@ -7,7 +7,7 @@ from pathlib import Path
 
 from cluspr_es.documents import Skipped
 from cluspr_es.errors import UsageError
-from cluspr_es.index.notes import Source
+from cluspr_es.index.sources import Source
 from cluspr_es.sources import SourceFile, walk
 from cluspr_es.sources.folders import printable
 

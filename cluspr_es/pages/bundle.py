@@ -7,10 +7,10 @@ import msgspec
 import numpy as np
 from numpy.typing import DTypeLike
 
-from cluspr_es.index.codec import compress, decompress, from_planes, to_planes
-from cluspr_es.index.files import Files, Span
-from cluspr_es.index.manifest import Bundle
-from cluspr_es.index.upload import Uploader
+from cluspr_es.commit.manifest import Bundle
+from cluspr_es.pages.reader import Files, Span
+from cluspr_es.pages.writer import Uploader
+from cluspr_es.segment.postings import compress, decompress, from_planes, to_planes
 
 T = TypeVar("T")
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from cluspr_es.index.bundle import BundleWriter
-from cluspr_es.index.codec import Lists
-from cluspr_es.index.manifest import Inverted
-from cluspr_es.index.segment import LEXICON
-from cluspr_es.index.upload import Uploader
+from cluspr_es.commit.manifest import Inverted
+from cluspr_es.pages.bundle import BundleWriter
+from cluspr_es.pages.writer import Uploader
+from cluspr_es.segment.postings import Lists
+from cluspr_es.segment.reader import LEXICON
 from cluspr_es.store.base import CENTRAL, topic_index
 
 CENTRAL_LIMIT = 128 << 10  # smaller postings stay in the central index: spread out, they would be mostly padding

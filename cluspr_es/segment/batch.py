@@ -8,8 +8,8 @@ import numpy as np
 
 from cluspr_es.crypto.keys import Keys
 from cluspr_es.documents import Document
-from cluspr_es.index import records
-from cluspr_es.index.segment import IDENTITY, IDS, Origin
+from cluspr_es.segment import records
+from cluspr_es.segment.reader import IDENTITY, IDS, Origin
 
 Fields = dict[str, Any]
 

@@ -1,0 +1,1 @@
+"""The manifest, and the right to replace it."""

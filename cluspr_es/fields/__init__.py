@@ -1,0 +1,1 @@
+"""What the values of fields mean: numbers, dates or text."""

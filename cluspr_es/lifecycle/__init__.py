@@ -1,0 +1,1 @@
+"""Where a collection is, and how it comes to be and ceases to."""

@@ -1,0 +1,1 @@
+"""Immutable files as sealed pages: writing, reading and caching them."""

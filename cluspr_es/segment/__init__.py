@@ -1,0 +1,1 @@
+"""One batch of documents as stored: its text, tables and postings."""
