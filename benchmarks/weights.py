@@ -13,7 +13,7 @@ import numpy as np
 
 from cluspr_es.evaluation.retrieval import judged_queries, scratch
 from cluspr_es.evaluation.retrieval_metrics import ndcg
-from cluspr_es.search import rerank
+from cluspr_es.search.semantic import rerank
 
 SHARED = [(0.5, 1.0, 1.5), (0.0, 0.3), (0.0, 0.4, 0.8), (0.0, 0.6, 1.2)]
 GRIDS = {"semantic": [*SHARED, (0.0,)], "neural": [*SHARED, (1.5, 2.5, 4.0)]}

@@ -21,10 +21,10 @@ from cluspr_es.index.snapshot import Snapshot
 from cluspr_es.index.sources import read_sources
 from cluspr_es.lifecycle.location import WAIT, Place
 from cluspr_es.pages.blas import one_core
+from cluspr_es.query.syntax import parse
+from cluspr_es.query.tree import Query, Words
 from cluspr_es.reports import Damage, Report, Status, Topic, Verification
-from cluspr_es.search import engine
-from cluspr_es.search.query import Query, Words
-from cluspr_es.search.syntax import parse
+from cluspr_es.search import searcher
 
 if TYPE_CHECKING:
     from cluspr_es.writing.listing import Listing
@@ -108,10 +108,12 @@ class Collection:
         typed = isinstance(query, str) and not plain
         tree = Words(query) if plain and isinstance(query, str) else _tree(query)
         routing = routing or ("abstracts" if self._reader.snapshot.settings.preset and not all else "exact")
-        options = engine.Options(10 if limit is None and not all else limit, offset, mode, all, routing, topics, typed)
+        options = searcher.Options(
+            10 if limit is None and not all else limit, offset, mode, all, routing, topics, typed
+        )
 
         def run(snapshot: Snapshot) -> Results:
-            results = engine.search(snapshot, tree, query if isinstance(query, str) else "", options)
+            results = searcher.search(snapshot, tree, query if isinstance(query, str) else "", options)
             results.pages_read = snapshot.files.meter.pages
             return results
 
@@ -125,7 +127,7 @@ class Collection:
 
     def count(self, query: str | Query) -> int:
         """How many documents match the query's own words."""
-        return len(self._reader.read(lambda snapshot: engine.matches(snapshot, _tree(query))))
+        return len(self._reader.read(lambda snapshot: searcher.matches(snapshot, _tree(query))))
 
     def get(self, id: str) -> Document:
         if (document := self.get_many([id])[0]) is None:
@@ -143,7 +145,7 @@ class Collection:
     def export(self, query: str | Query | None = None) -> Iterator[Document]:
         """Every document, or every match. If some are damaged, the others come first and then `IntegrityError`."""
         tree = None if query is None else _tree(query)
-        return self._reader.scan(lambda snapshot: None if tree is None else engine.matches(snapshot, tree))
+        return self._reader.scan(lambda snapshot: None if tree is None else searcher.matches(snapshot, tree))
 
     def topics(self) -> list[Topic]:
         manifest = self._reader.read(lambda snapshot: snapshot.manifest)
@@ -297,7 +299,7 @@ class Collection:
             update.report.skipped = [Skipped(wanted[at], "no such document") for at in np.flatnonzero(numbers < 0)]
             update.remove(numbers[numbers >= 0])
             if tree is not None:
-                update.remove(engine.matches(snapshot, tree))
+                update.remove(searcher.matches(snapshot, tree))
             report = update.finish()
             if purge and session:
                 upkeep.purge(session)

@@ -8,8 +8,8 @@ import pytest
 from corpus import COMMON, SUBJECTS, documents
 
 from cluspr_es import Document
-from cluspr_es.search import ranking
-from cluspr_es.search.query import Bool, Words
+from cluspr_es.query.tree import Bool, Words
+from cluspr_es.search.rank import bm25
 from cluspr_es.text.analysis import Analyzer
 
 WORDS = [word for words in SUBJECTS.values() for word in words] + ["report", "running", "week"]
@@ -35,8 +35,8 @@ def docs(shared_site):
 def either_way(request, monkeypatch):
     """In a small collection, pruning has to be forced."""
     if request.param == "pruned":
-        monkeypatch.setattr(ranking, "_FEW", 0)
-        monkeypatch.setattr(ranking, "_FIRST_ROUND", 0)
+        monkeypatch.setattr(bm25, "_FEW", 0)
+        monkeypatch.setattr(bm25, "_FIRST_ROUND", 0)
 
 
 def test_scores_equal_bm25s_on_the_same_tokens(docs, either_way):

@@ -26,7 +26,7 @@ def serve(
     model: Annotated[str | None, Option(help="The model of a new collection: a name, a folder or none.")] = None,
 ) -> None:
     """Serve Elasticsearch's search API and a search page. The token is CLUSPR_SERVE_TOKEN, or a new one."""
-    from cluspr_es.search.engine import Options
+    from cluspr_es.search.searcher import Options
     from cluspr_es.server.app import create_app
     from cluspr_es.server.listening import LOOPBACK_NAMES, Listener
 

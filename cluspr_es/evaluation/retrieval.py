@@ -13,7 +13,7 @@ from cluspr_es.collection import Collection
 from cluspr_es.documents import Document
 from cluspr_es.errors import UsageError
 from cluspr_es.evaluation.retrieval_metrics import ndcg, recall, tsap
-from cluspr_es.search.engine import ROUTINGS, Options
+from cluspr_es.search.searcher import ROUTINGS, Options
 
 
 class Judged(NamedTuple):

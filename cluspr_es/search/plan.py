@@ -9,11 +9,8 @@ import numpy as np
 
 from cluspr_es.errors import QueryError
 from cluspr_es.index.snapshot import Snapshot
-from cluspr_es.search import filters, values
-from cluspr_es.search.fetching import fetch
-from cluspr_es.search.matching import Match, Sought, Test, combine, occurs
-from cluspr_es.search.postings import NONE, Postings
-from cluspr_es.search.query import (
+from cluspr_es.query.syntax import check_text
+from cluspr_es.query.tree import (
     MAX_DEPTH,
     MAX_EXPANSION,
     MAX_TERMS,
@@ -27,11 +24,14 @@ from cluspr_es.search.query import (
     Value,
     Words,
 )
-from cluspr_es.search.ranking import Weighted
-from cluspr_es.search.sets import union, union_among, without
-from cluspr_es.search.spelling import fuzzy, usual_distance
-from cluspr_es.search.syntax import check_text
-from cluspr_es.search.values import Binder, Fetched
+from cluspr_es.search.lists.fetching import fetch
+from cluspr_es.search.lists.postings import NONE, Postings
+from cluspr_es.search.lists.sets import union, union_among, without
+from cluspr_es.search.match import columns, values
+from cluspr_es.search.match.checks import Match, Sought, Test, combine, occurs
+from cluspr_es.search.match.spelling import fuzzy, usual_distance
+from cluspr_es.search.match.values import Binder, Fetched
+from cluspr_es.search.rank.bm25 import Weighted
 from cluspr_es.segment import records
 from cluspr_es.text.analysis import pairs, words
 
@@ -137,9 +137,9 @@ class Plan:
             group = self._loosened(query)
             clauses = self._compile_clauses(group, scored, negated)
             return lambda fetched: self._combine(group, clauses, fetched, [])
-        name = None if query.field is None else filters.resolve(self._snapshot, query.field)
+        name = None if query.field is None else columns.resolve(self._snapshot, query.field)
         if isinstance(query, Range):
-            return lambda _: filters.in_range(self._snapshot, name or "", query)
+            return lambda _: columns.in_range(self._snapshot, name or "", query)
         if isinstance(query, Exact):
             return values.exact(self._snapshot, name or "", query, self._use)
         if isinstance(query, Value):
@@ -192,7 +192,7 @@ class Plan:
         sought = Sought([] if self._keywords_only else [union(snapshot, [postings.parts for postings in lists])])
         unheaded = (without(union_among(snapshot, [each], self._scope), each.headed) for each in lists)
         sure = union(snapshot, list(unheaded)) if in_text else NONE
-        return Match(filters.narrow(snapshot, name, [docs]), sure, occurs(test, name, sought))
+        return Match(columns.narrow(snapshot, name, [docs]), sure, occurs(test, name, sought))
 
     def _side_by_side(self, text: str, found: list[str], name: str | None, stemmed: bool, scored: bool) -> Binder:
         terms = self._use(found, scored)
@@ -233,7 +233,7 @@ class Plan:
             lists = [fetched[term] for term in dict.fromkeys(terms)]
             sought = Sought([] if self._keywords_only else [each.parts for each in lists], leading, length)
             scope = [] if self._scope is None else [self._scope]
-            maybe = filters.narrow(self._snapshot, name, [each.within(name) for each in lists] + scope)
+            maybe = columns.narrow(self._snapshot, name, [each.within(name) for each in lists] + scope)
             return Match(maybe, NONE, occurs(test, name, sought))
 
         return bind
@@ -243,7 +243,7 @@ class Plan:
         if name == "id" or not found:
             return values.exact(self._snapshot, name, Exact(name, (query.value,)), self._use)
         self._count(len(found))
-        if name in filters.BUILT_IN and not filters.ADDRESS.fullmatch(query.value):
+        if name in columns.BUILT_IN and not columns.ADDRESS.fullmatch(query.value):
             return self._side_by_side(query.value, found, name, not query.quoted, False)
         terms = self._use(found)
         return lambda fetched: values.alike(self._snapshot, name, query.value, [fetched[term] for term in terms])

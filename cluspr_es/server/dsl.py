@@ -7,9 +7,9 @@ from typing import Any, Literal
 
 from cluspr_es.fields.values import Kind, classify
 from cluspr_es.index.snapshot import Snapshot
-from cluspr_es.search.query import MAX_DEPTH, MAX_TERMS, Bool, Exact, Fuzzy, Prefix, Query, Range, Text, Value, Words
-from cluspr_es.search.query import any_of as either
-from cluspr_es.search.syntax import check_text, parse
+from cluspr_es.query.syntax import check_text, parse
+from cluspr_es.query.tree import MAX_DEPTH, MAX_TERMS, Bool, Exact, Fuzzy, Prefix, Query, Range, Text, Value, Words
+from cluspr_es.query.tree import any_of as either
 from cluspr_es.server.protocol import Options, Refusal, convert, listed, only_entry, unsupported
 from cluspr_es.server.source import OWN_ID, is_named
 from cluspr_es.text.analysis import words

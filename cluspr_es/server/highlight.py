@@ -9,9 +9,9 @@ from msgspec.structs import asdict
 
 from cluspr_es.fields.values import flatten
 from cluspr_es.index.snapshot import Snapshot
-from cluspr_es.search.marking import Marker
+from cluspr_es.query.tree import Bool, Fuzzy, Prefix, Query, Text, Value, Words, any_of
 from cluspr_es.search.plan import Plan
-from cluspr_es.search.query import Bool, Fuzzy, Prefix, Query, Text, Value, Words, any_of
+from cluspr_es.search.present.marking import Marker
 from cluspr_es.server.dsl import MAX_FIELDS, stored_name
 from cluspr_es.server.protocol import Options, convert, listed
 from cluspr_es.server.source import is_named

@@ -7,10 +7,10 @@ from msgspec import field
 
 from cluspr_es.collection import Collection
 from cluspr_es.index.snapshot import Snapshot
-from cluspr_es.search import engine
-from cluspr_es.search.candidates import count_past
+from cluspr_es.query.tree import Query, Words
+from cluspr_es.search import searcher
 from cluspr_es.search.plan import Plan
-from cluspr_es.search.query import Query, Words
+from cluspr_es.search.rank.candidates import count_past
 from cluspr_es.server.dsl import EVERYTHING, Compiler
 from cluspr_es.server.highlight import Count, Highlighter
 from cluspr_es.server.protocol import SHARDS, Options, Refusal, convert
@@ -55,14 +55,14 @@ def search(docs: Collection, body: dict[str, Any], mode: str) -> dict[str, Any]:
     if request.offset + request.size > MAX_WINDOW:
         raise Refusal(f"[from] + [size] may be at most {MAX_WINDOW:,}. For every match, use `cluspr export --query`.")
     mode = request.ext.cluspr.mode if request.ext else mode
-    options = engine.Options(request.size, request.offset, mode, suggest=False)
+    options = searcher.Options(request.size, request.offset, mode, suggest=False)
     hits = docs.read(lambda snapshot: _hits(snapshot, docs.name, request, options))
     return {"took": int((time.perf_counter() - started) * 1000), "timed_out": False, "_shards": _SHARDS, "hits": hits}
 
 
-def _hits(snapshot: Snapshot, index: str, request: _Search, options: engine.Options) -> dict[str, Any]:
+def _hits(snapshot: Snapshot, index: str, request: _Search, options: searcher.Options) -> dict[str, Any]:
     query = _compile(snapshot, request.query)
-    results = engine.search(snapshot, query, query.text if isinstance(query, Words) else "", options)
+    results = searcher.search(snapshot, query, query.text if isinstance(query, Words) else "", options)
     marks = None if request.highlight is None else Highlighter(snapshot, request.highlight, query, results.added)
     hits = [{"_index": index, "_id": hit.id, "_score": hit.score} for hit in results.hits]
     if hits and (marks or request.source is not False):

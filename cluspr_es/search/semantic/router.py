@@ -8,8 +8,8 @@ import numpy as np
 
 from cluspr_es.commit.manifest import ABSTRACT, TopicWords
 from cluspr_es.index.snapshot import Snapshot
-from cluspr_es.search.postings import Postings
-from cluspr_es.search.ranking import Weighted
+from cluspr_es.search.lists.postings import Postings
+from cluspr_es.search.rank.bm25 import Weighted
 from cluspr_es.text.analysis import Analyzer
 from cluspr_es.text.model import Model
 

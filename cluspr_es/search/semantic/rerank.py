@@ -8,10 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from cluspr_es.index.snapshot import Snapshot
-from cluspr_es.search import ranking, signals
-from cluspr_es.search.candidates import Candidate, in_order
-from cluspr_es.search.ranking import Weighted
-from cluspr_es.search.signals import Reading, Word
+from cluspr_es.search.rank import bm25
+from cluspr_es.search.rank.bm25 import Weighted
+from cluspr_es.search.rank.candidates import Candidate, in_order
+from cluspr_es.search.semantic import signals
+from cluspr_es.search.semantic.signals import Reading, Word
 from cluspr_es.text.model import Model
 
 DEPTH = {"lexical": 0, "semantic": 32, "neural": 50}
@@ -91,7 +92,7 @@ def _query(asked: Asked) -> list[Word]:
 
 def _exact(snapshot: Snapshot, terms: list[Weighted], pool: list[Candidate]) -> np.ndarray:
     """The head of the lexical ranking, for as long as each document has a rare word of the query or all its words."""
-    scores = ranking.by_term(snapshot, terms, np.array([candidate.number for candidate in pool]))
+    scores = bm25.by_term(snapshot, terms, np.array([candidate.number for candidate in pool]))
     has = scores > 0
     exact = np.asarray(has.all(axis=0) | has[[len(postings) <= _RARE for postings, _ in terms]].any(axis=0))
     if exact.any():

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cluspr_es.index.snapshot import Snapshot
-from cluspr_es.search.fetching import fetch
+from cluspr_es.search.lists.fetching import fetch
 from cluspr_es.text.analysis import spans
 
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from cluspr_es.fields.values import flatten, is_worded
 from cluspr_es.index.snapshot import Snapshot
-from cluspr_es.search.postings import NONE
-from cluspr_es.search.sets import intersection, union, without
+from cluspr_es.search.lists.postings import NONE
+from cluspr_es.search.lists.sets import intersection, union, without
 from cluspr_es.segment import records
 from cluspr_es.segment.records import Part
 from cluspr_es.text.analysis import spaced

@@ -12,10 +12,10 @@ import numpy as np
 from cluspr_es.errors import QueryError
 from cluspr_es.fields.values import Kind, classify
 from cluspr_es.index.snapshot import Snapshot
-from cluspr_es.search.matching import Match, Opened
-from cluspr_es.search.postings import NONE
-from cluspr_es.search.query import Range
-from cluspr_es.search.sets import Numbers, distinct, intersection
+from cluspr_es.query.tree import Range
+from cluspr_es.search.lists.postings import NONE
+from cluspr_es.search.lists.sets import Numbers, distinct, intersection
+from cluspr_es.search.match.checks import Match, Opened
 from cluspr_es.text.analysis import fold
 
 BUILT_IN = ("id", "title", "text")

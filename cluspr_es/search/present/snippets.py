@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cluspr_es.documents import Highlight
-from cluspr_es.search.marking import Marker, Marks
+from cluspr_es.search.present.marking import Marker, Marks
 from cluspr_es.text.analysis import Analyzer
 
 LENGTH = 220

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from cluspr_es.index.snapshot import Snapshot
-from cluspr_es.search.postings import NONE, Postings, blocks_of, gather
+from cluspr_es.search.lists.postings import NONE, Postings, blocks_of, gather
 
 Numbers = np.ndarray | Postings
 

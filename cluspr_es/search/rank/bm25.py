@@ -6,7 +6,7 @@ from functools import reduce
 import numpy as np
 
 from cluspr_es.index.snapshot import Snapshot
-from cluspr_es.search.postings import NONE, Postings, blocks_of, dampings, gather
+from cluspr_es.search.lists.postings import NONE, Postings, blocks_of, dampings, gather
 
 Weighted = tuple[Postings, float]
 

@@ -11,17 +11,17 @@ from cluspr_es.errors import UsageError
 from cluspr_es.fields.values import flatten
 from cluspr_es.index.snapshot import Snapshot
 from cluspr_es.pages.blas import one_core
-from cluspr_es.search import ranking
-from cluspr_es.search.candidates import Candidate, open_candidates, resolve, verified
-from cluspr_es.search.matching import Match, combine
+from cluspr_es.query.tree import Query
+from cluspr_es.search.lists.postings import Postings
+from cluspr_es.search.lists.sets import union
+from cluspr_es.search.match.checks import Match, combine
+from cluspr_es.search.match.spelling import suggest
 from cluspr_es.search.plan import Plan
-from cluspr_es.search.postings import Postings
-from cluspr_es.search.query import Query
-from cluspr_es.search.rerank import DEPTH, Asked, rerank
-from cluspr_es.search.router import ROUTED_TOPICS, Route, emphasise, route, weigh_related
-from cluspr_es.search.sets import union
-from cluspr_es.search.snippets import Snippets, Wanted
-from cluspr_es.search.spelling import suggest
+from cluspr_es.search.present.snippets import Snippets, Wanted
+from cluspr_es.search.rank import bm25
+from cluspr_es.search.rank.candidates import Candidate, open_candidates, resolve, verified
+from cluspr_es.search.semantic.rerank import DEPTH, Asked, rerank
+from cluspr_es.search.semantic.router import ROUTED_TOPICS, Route, emphasise, route, weigh_related
 
 MODES = ("lexical", "semantic", "neural")
 ROUTINGS = ("exact", "abstracts")
@@ -75,7 +75,7 @@ class _Search:
         if self.pruned:
             self._prune()
         self.fetched = plan.fetch(self.added.values())
-        self.related: list[ranking.Weighted] = [
+        self.related: list[bm25.Weighted] = [
             weigh_related(self.route.related[word], self.fetched[term], self.fetched)
             for word, term in self.added.items()
         ]
@@ -125,20 +125,20 @@ class _Search:
         snapshot = self.snapshot
         parts: dict[int, int] = {}
         if self.plan.plain:
-            docs, scores = ranking.best(snapshot, self.terms, k)
+            docs, scores = bm25.best(snapshot, self.terms, k)
         elif self.plan.lenient and (found := self._matching_leaders(k)):
             docs, scores, parts = found
         else:
             scoring = self.plan.filtered
             match = self.plan.limits(self.fetched) if scoring else self._match()
-            rank = partial(ranking.best, snapshot, self.terms, among=match.maybe, scoring=scoring)
+            rank = partial(bm25.best, snapshot, self.terms, among=match.maybe, scoring=scoring)
             docs, scores, parts = verified(snapshot, match, rank, k) if match.check else (*rank(k), parts)
         return open_candidates(snapshot, docs, scores, self.terms, parts)[:k]
 
     def _matching_leaders(self, k: int) -> tuple[np.ndarray, np.ndarray, dict[int, int]] | None:
         """Rank first, and match only the leaders. None if too few of them match."""
         for wanted in (k, 8 * k):
-            docs, scores = ranking.best(self.snapshot, self.terms, wanted)
+            docs, scores = bm25.best(self.snapshot, self.terms, wanted)
             if len(docs) < wanted:
                 break
             passed, parts = resolve(self.snapshot, self._match(np.sort(docs).astype(np.int32)))
@@ -146,14 +146,14 @@ class _Search:
                 return docs, scores, parts
             good = np.isin(docs, passed) & (scores > scores.min())  # others may tie with the last
             if np.count_nonzero(good) >= k:
-                return *ranking.leaders(self.snapshot, docs[good], scores[good], k), parts
+                return *bm25.leaders(self.snapshot, docs[good], scores[good], k), parts
         return None
 
     def _page_of_all(self, docs: np.ndarray, parts: dict[int, int]) -> list[Hit]:
         snapshot, limit, offset = self.snapshot, self.options.limit, self.options.offset
         if limit == 0:
             return []
-        docs, scores = ranking.best(snapshot, self.terms, len(docs) if limit is None else offset + limit, docs)
+        docs, scores = bm25.best(snapshot, self.terms, len(docs) if limit is None else offset + limit, docs)
         hits, snippets = list[Hit](), self._snippets()
         for at in range(0, len(docs), _AT_ONCE):
             some = slice(at, at + _AT_ONCE)

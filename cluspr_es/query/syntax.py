@@ -5,7 +5,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from cluspr_es.errors import QueryError
-from cluspr_es.search.query import (
+from cluspr_es.query.tree import (
     MAX_DEPTH,
     MAX_LENGTH,
     Bool,

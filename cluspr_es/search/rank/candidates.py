@@ -7,9 +7,9 @@ import msgspec
 import numpy as np
 
 from cluspr_es.index.snapshot import Snapshot
-from cluspr_es.search.matching import Match, Opened
-from cluspr_es.search.ranking import Weighted
-from cluspr_es.search.sets import contains, without
+from cluspr_es.search.lists.sets import contains, without
+from cluspr_es.search.match.checks import Match, Opened
+from cluspr_es.search.rank.bm25 import Weighted
 from cluspr_es.segment.records import Part
 
 _AT_ONCE = 500

@@ -1,0 +1,1 @@
+"""What a query asks, whatever the collection holds."""

@@ -1,0 +1,1 @@
+"""Posting lists as the edge holds them, and sets of document numbers."""

@@ -1,0 +1,1 @@
+"""What a hit shows of its document."""

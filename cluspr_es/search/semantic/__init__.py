@@ -1,0 +1,1 @@
+"""Related words, and a second look at the best candidates."""
