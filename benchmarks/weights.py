@@ -26,11 +26,11 @@ def tried(mode):
 
 def query_scores(collection, query, mode):
     """One real search, whose evidence is then blended under each set of weights."""
-    with patch.object(rerank, "gather", wraps=rerank.gather) as spy:
+    with patch.object(rerank, "weigh", wraps=rerank.weigh) as spy:
         hits = collection.search(query.text, mode=mode, plain=True).hits
     if not spy.called:
         return [ndcg([hit.id for hit in hits], query.grades)] * len(tried(mode))
-    evidence = rerank.gather(*spy.call_args.args)
+    evidence = rerank.weigh(*spy.call_args.args)
     ids = np.array([candidate.head.id for candidate in spy.call_args.args[-1]])
     return [ndcg(ids[np.argsort(-rerank.blend(evidence, weights))[:10]], query.grades) for weights in tried(mode)]
 

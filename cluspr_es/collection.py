@@ -16,10 +16,10 @@ from cluspr_es.commit.manifest_store import State
 from cluspr_es.crypto.keys import FORMAT
 from cluspr_es.documents import Document, Hit, Results, Skipped
 from cluspr_es.errors import IntegrityError, NotFoundError, UsageError
-from cluspr_es.index.refresh import Reader
+from cluspr_es.index.refresh import Refresher
 from cluspr_es.index.snapshot import Snapshot
 from cluspr_es.index.sources import read_sources
-from cluspr_es.lifecycle.location import WAIT, Place
+from cluspr_es.lifecycle.location import WAIT, Location
 from cluspr_es.pages.blas import one_core
 from cluspr_es.query.syntax import parse
 from cluspr_es.query.tree import Query, Words
@@ -44,11 +44,11 @@ def _listed(ids: Iterable[str]) -> list[str]:
 class Collection:
     """An encrypted collection. One object may serve many threads, and always sees the latest commit."""
 
-    def __init__(self, place: Place, state: State, cache_mb: int | None = None, wait: float = WAIT) -> None:
+    def __init__(self, place: Location, state: State, cache_mb: int | None = None, wait: float = WAIT) -> None:
         self.name = place.name
         self.location = place.location
-        self._place = place
-        self._reader = Reader(place.head, state, cache_mb)
+        self._location = place
+        self._refresher = Refresher(place.manifests, state, cache_mb)
         self._wait = wait
 
     @classmethod
@@ -73,7 +73,7 @@ class Collection:
         shards: int = 1,
     ) -> Self:
         """`wait` is the seconds to wait for another writer. The options from `language` on are fixed at creation."""
-        place = Place(name, home, store, ca_cert, key_file, passphrase, shards)
+        place = Location(name, home, store, ca_cert, key_file, passphrase, shards)
         fixed = {"language": language, "model": model, "statistics": statistics, "preset": preset}
         try:
             return cls(place, place.open(create, accept_rollback, max_topics, **fixed), cache_mb, wait)
@@ -88,8 +88,8 @@ class Collection:
         self.close()
 
     def close(self) -> None:
-        self._reader.snapshot.files.clear()
-        self._place.store.close()
+        self._refresher.snapshot.files.clear()
+        self._location.store.close()
 
     def search(
         self,
@@ -107,7 +107,7 @@ class Collection:
         started = time.perf_counter()
         typed = isinstance(query, str) and not plain
         tree = Words(query) if plain and isinstance(query, str) else _tree(query)
-        routing = routing or ("abstracts" if self._reader.snapshot.settings.preset and not all else "exact")
+        routing = routing or ("abstracts" if self._refresher.snapshot.settings.preset and not all else "exact")
         options = searcher.Options(
             10 if limit is None and not all else limit, offset, mode, all, routing, topics, typed
         )
@@ -117,17 +117,17 @@ class Collection:
             results.pages_read = snapshot.files.meter.pages
             return results
 
-        results = self._reader.read(run)
+        results = self._refresher.read(run)
         results.took_ms = round((time.perf_counter() - started) * 1000, 3)
         return results
 
     def read(self, action: Callable[[Snapshot], T]) -> T:
         """Run several steps on one current snapshot. The action may be run again, and a snapshot is no stable API."""
-        return self._reader.read(action)
+        return self._refresher.read(action)
 
     def count(self, query: str | Query) -> int:
         """How many documents match the query's own words."""
-        return len(self._reader.read(lambda snapshot: searcher.matches(snapshot, _tree(query))))
+        return len(self._refresher.read(lambda snapshot: searcher.matches(snapshot, _tree(query))))
 
     def get(self, id: str) -> Document:
         if (document := self.get_many([id])[0]) is None:
@@ -140,15 +140,15 @@ class Collection:
             found = iter(snapshot.read(numbers[numbers >= 0]))
             return [next(found) if number >= 0 else None for number in numbers.tolist()]
 
-        return self._reader.read(run)
+        return self._refresher.read(run)
 
     def export(self, query: str | Query | None = None) -> Iterator[Document]:
         """Every document, or every match. If some are damaged, the others come first and then `IntegrityError`."""
         tree = None if query is None else _tree(query)
-        return self._reader.scan(lambda snapshot: None if tree is None else searcher.matches(snapshot, tree))
+        return self._refresher.scan(lambda snapshot: None if tree is None else searcher.matches(snapshot, tree))
 
     def topics(self) -> list[Topic]:
-        manifest = self._reader.read(lambda snapshot: snapshot.manifest)
+        manifest = self._refresher.read(lambda snapshot: snapshot.manifest)
         pairs = enumerate(zip(manifest.clustering.topics, manifest.topic_sizes(), strict=True))
         return [Topic(id, size, list(topic.words[:ABSTRACT]), list(topic.words)) for id, (topic, size) in pairs]
 
@@ -160,7 +160,7 @@ class Collection:
         return self.search(" ".join(topics[topic].words[:20]), limit, "lexical", routing="exact", plain=True).hits
 
     def status(self) -> Status:
-        snapshot, sources = self._reader.read(lambda snapshot: (snapshot, read_sources(snapshot)))
+        snapshot, sources = self._refresher.read(lambda snapshot: (snapshot, read_sources(snapshot)))
         manifest, settings = snapshot.manifest, snapshot.settings
         central = [s.inverted.postings[0] for s in manifest.segments if s.inverted and s.inverted.central]
         return Status(
@@ -186,18 +186,18 @@ class Collection:
         from cluspr_es.index.verify import Inspection
 
         while True:
-            snapshot = self._reader.advance(self._place.head.read())
+            snapshot = self._refresher.advance(self._location.manifests.read())
             found = Inspection(snapshot).run()
-            if not found.damage or self._reader.advance(self._place.head.read()) is snapshot:
+            if not found.damage or self._refresher.advance(self._location.manifests.read()) is snapshot:
                 return found
 
     @contextmanager
     def _writing(self, tidy: bool = True) -> Iterator[Session]:
         from cluspr_es.writing.session import writing
 
-        with one_core(), writing(self._place.head, self._reader.snapshot, self._wait, tidy) as session:
+        with one_core(), writing(self._location.manifests, self._refresher.snapshot, self._wait, tidy) as session:
             yield session
-        self._reader.advance(session.lease.state, session.snapshot)
+        self._refresher.advance(session.lease.state, session.snapshot)
 
     def _write(self, action: Callable[[Session], T], again: bool = True, tidy: bool = True) -> T:
         """A writer that was displaced starts once more, with new files, if its input can be read again."""
@@ -216,7 +216,7 @@ class Collection:
         self, action: Callable[[Snapshot, Session | None], Report], dry_run: bool, again: bool = True
     ) -> Report:
         if dry_run:
-            report = self._reader.read(lambda snapshot: action(snapshot, None))
+            report = self._refresher.read(lambda snapshot: action(snapshot, None))
         else:
             report = self._write(lambda session: action(session.snapshot, session), again)
         report.collection, report.store = self.name, self.location
@@ -256,7 +256,7 @@ class Collection:
         from cluspr_es.writing.listing import list_sources
 
         paths = [paths] if isinstance(paths, str | Path) else paths
-        return self.ingest(list_sources(paths, source, exclude, self._place.own_paths), **options)
+        return self.ingest(list_sources(paths, source, exclude, self._location.own_paths), **options)
 
     def ingest(
         self,
@@ -277,7 +277,9 @@ class Collection:
         runs: list[Ingest] = []
 
         def run(snapshot: Snapshot, session: Session | None) -> Report:
-            runs[:] = [Ingest(snapshot, session, self._place.memory.cache, Rules(options, delete, force, progress))]
+            runs[:] = [
+                Ingest(snapshot, session, self._location.watermark.cache, Rules(options, delete, force, progress))
+            ]
             return runs[0].run(listings)
 
         report = self._change(run, dry_run)
@@ -303,7 +305,7 @@ class Collection:
             report = update.finish()
             if purge and session:
                 upkeep.purge(session)
-                self._place.memory.cache.unlink(missing_ok=True)
+                self._location.watermark.cache.unlink(missing_ok=True)
                 snapshot.files.clear()
             return report
 
@@ -349,10 +351,10 @@ class Collection:
         """Reseal everything under a new key, and return the path of its file."""
         from cluspr_es.writing import upkeep
 
-        self._write(lambda session: upkeep.rotate(session, self._place.keyring), tidy=False)
-        self._place.memory.cache.unlink(missing_ok=True)
-        return self._place.keyring.load(self._reader.snapshot.files.keys.header.key)[0]
+        self._write(lambda session: upkeep.rotate(session, self._location.keyring), tidy=False)
+        self._location.watermark.cache.unlink(missing_ok=True)
+        return self._location.keyring.load(self._refresher.snapshot.files.keys.header.key)[0]
 
     def drop(self) -> None:
         """Delete the collection from its store. Its key is kept."""
-        self._place.drop()
+        self._location.drop()

@@ -50,7 +50,7 @@ def assert_like_fresh(docs, expected):
 
 
 def manifest(docs):
-    return docs._place.head.read().manifest
+    return docs._location.manifests.read().manifest
 
 
 def orphans(docs, killed=False):
@@ -58,7 +58,7 @@ def orphans(docs, killed=False):
 
     A purge that is `killed` may have deleted retired files before it could say so.
     """
-    store, named, addresses = docs._place.store, manifest(docs), docs._reader.snapshot.files.addresses
+    store, named, addresses = docs._location.store, manifest(docs), docs._refresher.snapshot.files.addresses
     pages = {(index, id) for index in store.indices() if index != STATISTICS for id in store.ids(index)}
     retired = set(addresses(named.retired_files()))
     return len(pages ^ (set(addresses(named.live_files())) | (retired & pages if killed else retired)))
@@ -83,7 +83,7 @@ def small_segments(monkeypatch, weight=3000, batch=20):
 @contextmanager
 def intercepted(docs, around):
     """Every call of the store becomes `around(name, call)`."""
-    store = docs._place.store
+    store = docs._location.store
 
     def wrap(name, real):
         return lambda *arguments, **options: around(name, lambda: real(*arguments, **options))

@@ -6,8 +6,8 @@ from contextlib import closing
 from corpus import documents, ranking, stored
 
 from cluspr_es import Document
-from cluspr_es.lifecycle.location import Place
-from cluspr_es.pages.reader import Files
+from cluspr_es.lifecycle.location import Location
+from cluspr_es.pages.reader import FileReader
 from cluspr_es.store.base import CENTRAL
 
 THOROUGH = os.environ.get("CLUSPR_TEST_THOROUGH") == "1"
@@ -36,7 +36,7 @@ def answers(site, **options):
 
 def head(site):
     """The manifest, opened, with its keys."""
-    place = Place(site.name, site.home, site.store)
+    place = Location(site.name, site.home, site.store)
     with closing(place.store):
         return place.open()
 
@@ -45,7 +45,7 @@ def pages(site, role=None):
     """The addresses of the live pages, or of the first segment's files with that role."""
     manifest, _, keys = head(site)
     files = [file for kind, file in manifest.segments[0].files() if kind == role] if role else manifest.live_files()
-    return list(Files(None, keys).addresses(sorted(files, key=lambda file: (file.index, file.size))))
+    return list(FileReader(None, keys).addresses(sorted(files, key=lambda file: (file.index, file.size))))
 
 
 def delete(site, addresses):

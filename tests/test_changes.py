@@ -123,7 +123,7 @@ def test_merges_keep_segments_few_and_move_postings_to_the_topics(site, monkeypa
 
 def test_stored_vectors_survive_merges_without_being_computed_again(local, monkeypatch):
     def vectors():
-        snapshot = docs._reader.snapshot
+        snapshot = docs._refresher.snapshot
         numbers = snapshot.find(["long", "d5", "new3"])
         return np.concatenate(snapshot.vectors(np.concatenate([numbers, numbers[:1] + 1])))
 

@@ -23,7 +23,7 @@ def records(site):
 
 def assert_current(site, docs):
     """Against the documents' own text. They have few enough words for every content word to be a key token."""
-    snapshot, found = docs._reader.snapshot, records(site)
+    snapshot, found = docs._refresher.snapshot, records(site)
     assert found.pop(STATE)["generation"] == manifest(docs).generation
     found.pop(PROPOSAL, None)
     texts = [document.text.split() for document in contents(docs).values()]

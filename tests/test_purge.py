@@ -10,8 +10,8 @@ from corpus import stored
 from samples import write
 
 from cluspr_es import Document
-from cluspr_es.pages.reader import Files
-from cluspr_es.segment.postings import decompress
+from cluspr_es.pages.arrays import decompress
+from cluspr_es.pages.reader import FileReader
 from cluspr_es.store.base import STATISTICS
 from cluspr_es.text.model import DEFAULT_MODEL
 from cluspr_es.topics.statistics import token_name
@@ -31,9 +31,9 @@ def unpacked(data):
 def traces(site):
     """The kinds of place in which the secret shows, looking at every record of the store and every cached file."""
     with site.open() as docs:
-        snapshot, named, records = docs._reader.snapshot, manifest(docs), stored(site)
+        snapshot, named, records = docs._refresher.snapshot, manifest(docs), stored(site)
         keys, token = snapshot.files.keys, snapshot.tokens([SECRET])
-        files, reader = named.live_files() | named.retired_files(), Files(snapshot.files.store, keys)
+        files, reader = named.live_files() | named.retired_files(), FileReader(snapshot.files.store, keys)
         readable = b"".join(records.pop(address) for address in list(records) if address[0] == STATISTICS)
         caches = [decompress(keys.open_cache(path.read_bytes())) for path in site.home.glob("cache/*")]
         places = {

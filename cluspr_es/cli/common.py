@@ -20,7 +20,7 @@ from cluspr_es.errors import ClusprError, StoreError, UsageError
 
 if TYPE_CHECKING:
     from cluspr_es.collection import Collection
-    from cluspr_es.lifecycle.location import Place
+    from cluspr_es.lifecycle.location import Location
 
 SOME_SKIPPED = 3
 
@@ -42,10 +42,10 @@ class Target:
     accept_rollback: Annotated[bool, Option("--accept-rollback", help="Accept a store restored on purpose.")] = False
     json: Annotated[bool, Option("--json", help="Print JSON.")] = False
 
-    def place(self, shards: int = 1) -> Place:
-        from cluspr_es.lifecycle.location import Place
+    def place(self, shards: int = 1) -> Location:
+        from cluspr_es.lifecycle.location import Location
 
-        return Place(self.collection, self.home, self.store, self.ca_cert, shards=shards)
+        return Location(self.collection, self.home, self.store, self.ca_cert, shards=shards)
 
     def open(self, **options: Any) -> Collection:
         from cluspr_es.collection import Collection

@@ -20,7 +20,9 @@ def serve(
     tls_cert: Annotated[Path | None, Option(help="The service's certificate chain, as PEM.")] = None,
     tls_key: Annotated[Path | None, Option(help="The certificate's key, if it is in another file.")] = None,
     mode: Annotated[str, Option(help="How `_search` ranks: lexical, semantic or neural.")] = "lexical",
-    cache_mb: Annotated[int | None, Option(min=0, help="Memory for caches (320, rising to 1,024 with size).")] = None,
+    cache_mb: Annotated[
+        int | None, Option(min=0, help="Watermark for caches (320, rising to 1,024 with size).")
+    ] = None,
     no_create: Annotated[bool, Option("--no-create", help="Refuse to create the collection.")] = False,
     language: Annotated[str | None, Option(help="The language of a new collection (en).")] = None,
     model: Annotated[str | None, Option(help="The model of a new collection: a name, a folder or none.")] = None,

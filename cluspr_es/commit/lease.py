@@ -16,11 +16,12 @@ from itertools import islice
 from filelock import FileLock, Timeout
 from msgspec.structs import replace
 
-from cluspr_es.commit.manifest import File, Holder, Manifest, Retired
-from cluspr_es.commit.manifest_store import Head, State, random_id
+from cluspr_es.commit.manifest import Holder, Manifest, Retired
+from cluspr_es.commit.manifest_store import ManifestStore, State, random_id
 from cluspr_es.crypto.keys import Keys
 from cluspr_es.errors import BusyError, ClusprError, IntegrityError, StoreError, UsageError
-from cluspr_es.pages.reader import Files
+from cluspr_es.pages.file import File
+from cluspr_es.pages.reader import FileReader
 from cluspr_es.pages.writer import Uploader
 from cluspr_es.store.base import CENTRAL, STATISTICS, Address, ConflictError, topic_index
 
@@ -34,25 +35,27 @@ class DisplacedError(BusyError):
     """Another writer took the lease. Nothing since the last commit was kept."""
 
 
-def _busy(head: Head) -> BusyError:
-    return BusyError(f"Another writer holds the collection {head.name!r}. Run this again when it has finished.")
+def _busy(manifests: ManifestStore) -> BusyError:
+    return BusyError(f"Another writer holds the collection {manifests.name!r}. Run this again when it has finished.")
 
 
-def _displaced(head: Head) -> DisplacedError:
-    return DisplacedError(f"Another writer took over the collection {head.name!r}. Run this again.")
+def _displaced(manifests: ManifestStore) -> DisplacedError:
+    return DisplacedError(f"Another writer took over the collection {manifests.name!r}. Run this again.")
 
 
 @contextmanager
-def _turn(head: Head, deadline: float) -> Iterator[None]:
+def _turn(manifests: ManifestStore, deadline: float) -> Iterator[None]:
     """Writers of one home queue on a file. The second lock keeps a busy writer from cutting in."""
-    lock, queue = (FileLock(f"{head.memory.lock}{suffix}", mode=0o600) for suffix in ("", "-next"))
+    lock, queue = (FileLock(f"{manifests.watermark.lock}{suffix}", mode=0o600) for suffix in ("", "-next"))
     try:
         with queue.acquire(max(0.0, deadline - time.monotonic()), 0.01):
             lock.acquire(max(0.0, deadline - time.monotonic()), 0.01)
     except Timeout:
-        raise _busy(head) from None
+        raise _busy(manifests) from None
     except OSError as error:
-        raise StoreError(f"Cannot write {head.memory.lock}: {error.strerror}. Check space and permissions.") from None
+        raise StoreError(
+            f"Cannot write {manifests.watermark.lock}: {error.strerror}. Check space and permissions."
+        ) from None
     try:
         yield
     finally:
@@ -60,27 +63,27 @@ def _turn(head: Head, deadline: float) -> Iterator[None]:
 
 
 @contextmanager
-def hold(head: Head, wait: float) -> Iterator["Lease"]:
+def hold(manifests: ManifestStore, wait: float) -> Iterator["Lease"]:
     deadline = time.monotonic() + wait
-    with _turn(head, deadline):
-        lease = Lease(head, deadline)
+    with _turn(manifests, deadline):
+        lease = Lease(manifests, deadline)
         try:
             yield lease
         except BaseException as error:
             with suppress(ClusprError):
                 lease.release(failed=not isinstance(error, UsageError))
             if lease.displaced and isinstance(error, IntegrityError | StoreError):
-                raise _displaced(head) from error  # its successor may have deleted what it was using
+                raise _displaced(manifests) from error  # its successor may have deleted what it was using
             raise
         lease.release()
 
 
 class Lease:
-    def __init__(self, head: Head, deadline: float) -> None:
-        self.head = head
-        self.store = head.store
+    def __init__(self, manifests: ManifestStore, deadline: float) -> None:
+        self.manifests = manifests
+        self.store = manifests.store
         self._id = random_id()
-        self._home = hashlib.sha256(os.fsencode(f"{platform.node()} {head.memory.lock}")).hexdigest()[:16]
+        self._home = hashlib.sha256(os.fsencode(f"{platform.node()} {manifests.watermark.lock}")).hexdigest()[:16]
         self._lock = threading.RLock()
         self.displaced = False
         self._acquire(deadline)
@@ -105,7 +108,7 @@ class Lease:
     def _acquire(self, deadline: float) -> None:
         seen, since = None, 0.0
         while True:
-            self.state: State = self.head.read()
+            self.state: State = self.manifests.read()
             holder = self.manifest.holder
             if holder and holder.id == self._id:
                 return  # our swap arrived though its answer did not
@@ -115,10 +118,10 @@ class Lease:
             if not holder or holder.home == self._home or holder.until < time.time() or time.monotonic() > since + TERM:
                 taken = replace(self.manifest, holder=self._holder(), untidy=self.manifest.untidy or bool(holder))
                 with suppress(ConflictError):
-                    self.state = self.head.swap(self.state, taken, random_id(), self.state.keys)
+                    self.state = self.manifests.swap(self.state, taken, random_id(), self.state.keys)
                     return
             if time.monotonic() > deadline:
-                raise _busy(self.head)
+                raise _busy(self.manifests)
             time.sleep(random.uniform(0.005, 0.05))
 
     def _confirm(self) -> None:
@@ -137,14 +140,14 @@ class Lease:
                     break
                 id, changed = random_id(), replace(change(self.manifest), holder=None if release else self._holder())
                 try:
-                    self.state = self.head.swap(self.state, changed, id, keys or self.state.keys)
+                    self.state = self.manifests.swap(self.state, changed, id, keys or self.state.keys)
                     return
                 except ConflictError:
-                    self.state = self.head.read()
+                    self.state = self.manifests.read()
                     if id in self.manifest.swaps:
                         return
             self.displaced = True
-            raise _displaced(self.head)
+            raise _displaced(self.manifests)
 
     def commit(self, change: Change, settle: bool = True) -> None:
         """Publish a change once its files are durable, and retire the files that it drops."""
@@ -169,7 +172,7 @@ class Lease:
 
     def discard(self, files: Iterable[File]) -> None:
         """Delete files that no manifest names or will name."""
-        self._delete(Files(self.store, self.state.keys).addresses(files))
+        self._delete(FileReader(self.store, self.state.keys).addresses(files))
 
     def collect(self, now: bool = False) -> None:
         """Delete the retired files whose grace is over, or all of them."""
@@ -201,7 +204,7 @@ class Lease:
         listed = {(index, id) for index in self.store.indices() if index != STATISTICS for id in self.store.ids(index)}
         self.swap(lambda old: replace(old, rotation=old.rotation and replace(old.rotation, done=0, segments=())))
         named = self.manifest.live_files() | self.manifest.retired_files()
-        self._delete(listed.difference(Files(self.store, self.state.keys).addresses(named)))
+        self._delete(listed.difference(FileReader(self.store, self.state.keys).addresses(named)))
         self.drop_spare_indices()
         self.swap(lambda old: replace(old, untidy=False))
 
@@ -224,5 +227,5 @@ class Lease:
     def _ask_for_sweep(self) -> None:
         """Our successor's sweep may have come before our last upload."""
         with suppress(ConflictError):
-            state = self.head.read()
-            self.head.swap(state, replace(state.manifest, untidy=True), random_id(), state.keys)
+            state = self.manifests.read()
+            self.manifests.swap(state, replace(state.manifest, untidy=True), random_id(), state.keys)

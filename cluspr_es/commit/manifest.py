@@ -1,78 +1,15 @@
 """The manifest: the one record that changes, and the root of everything else."""
 
-from collections.abc import Iterator
 from itertools import zip_longest
 
 import msgspec
 import zstandard
 
-from cluspr_es.crypto.keys import PAYLOAD
-from cluspr_es.store.base import CENTRAL
+from cluspr_es.pages.file import File
+from cluspr_es.segment.info import SegmentInfo
 
 RECENT_SWAPS = 64
 ABSTRACT = 10
-
-
-class File(msgspec.Struct, frozen=True, array_like=True, gc=False):
-    """Immutable bytes in sealed pages. A mirrored file is stored twice, as one lost page would cost too much."""
-
-    id: bytes
-    size: int
-    index: str = CENTRAL
-    mirrored: bool = False
-
-    @property
-    def pages(self) -> int:
-        return -(-self.size // PAYLOAD)
-
-    @property
-    def stored_pages(self) -> int:
-        return self.pages * (1 + self.mirrored)
-
-
-class Bundle(msgspec.Struct, frozen=True, array_like=True):
-    """A file of named blobs, with its directory from byte `directory` to the end."""
-
-    file: File
-    directory: int
-
-
-class Inverted(msgspec.Struct, frozen=True):
-    """The part of a segment that re-clustering rewrites."""
-
-    lexicon: Bundle
-    postings: tuple[File, ...]  # one for each topic, or a single one in the central index
-    novel: tuple[int, ...]  # by topic, the tokens that no older segment has
-
-    @property
-    def central(self) -> bool:
-        return self.postings[0].index == CENTRAL
-
-
-class SegmentInfo(msgspec.Struct, frozen=True):
-    documents: int
-    parts: int  # a long document is stored and indexed in several
-    weight: int  # the memory that building it takes, in postings
-    text: File
-    layout: Bundle
-    tables: Bundle
-    inverted: Inverted | None = None  # None only before the segment is committed
-    vectors: File | None = None
-    keywords: File | None = None
-    deletions: File | None = None
-    deleted: int = 0
-
-    @property
-    def live(self) -> int:
-        return self.documents - self.deleted
-
-    def files(self) -> Iterator[tuple[str, File]]:
-        yield from (("text", self.text), ("layout", self.layout.file), ("tables", self.tables.file))
-        if self.inverted:
-            yield "lexicon", self.inverted.lexicon.file
-            yield from (("postings", file) for file in self.inverted.postings)
-        optional = (("vectors", self.vectors), ("keywords", self.keywords), ("deletions", self.deletions))
-        yield from ((role, file) for role, file in optional if file)
 
 
 class Settings(msgspec.Struct, frozen=True):

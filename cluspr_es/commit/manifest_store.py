@@ -10,7 +10,8 @@ from msgspec.structs import replace
 
 from cluspr_es.commit.manifest import RECENT_SWAPS, Manifest, Settings
 from cluspr_es.crypto.keys import Header, Keys, read_header
-from cluspr_es.edge.home import Known, Memory
+from cluspr_es.edge.home import Known
+from cluspr_es.edge.watermark import Watermark
 from cluspr_es.errors import IntegrityError, NotFoundError, RollbackError
 from cluspr_es.store.base import PageStore, Version
 
@@ -31,15 +32,15 @@ def _pledge(legacy: str) -> str:
     return hashlib.sha256(legacy.encode()).hexdigest()
 
 
-class Head:
-    def __init__(self, name: str, store: PageStore, memory: Memory, unlock: Callable[[Header], Keys]) -> None:
+class ManifestStore:
+    def __init__(self, name: str, store: PageStore, watermark: Watermark, unlock: Callable[[Header], Keys]) -> None:
         self.name = name
         self.store = store
-        self.memory = memory
+        self.watermark = watermark
         self._unlock = unlock
 
     def read(self, accept_rollback: bool = False) -> State:
-        known = None if accept_rollback else self.memory.recall()
+        known = None if accept_rollback else self.watermark.recall()
         try:
             state = self._read(known)
         except RollbackError:
@@ -89,4 +90,4 @@ class Head:
     def _remember(self, state: State, force: bool = False) -> None:
         manifest, (collection, key), pledge = state.manifest, state.keys.header, _pledge(state.keys.legacy)
         seen = Known(collection=collection, sequence=manifest.sequence, swap=manifest.swaps[-1], key=key, pledge=pledge)
-        self.memory.remember(seen, force=force)
+        self.watermark.remember(seen, force=force)

@@ -1,11 +1,8 @@
-"""What the edge keeps on its own disk about a collection: where it is, and the newest manifest seen."""
+"""The home's folders, and which store a collection's name means on this machine."""
 
-import hashlib
-import logging
 import os
 import re
 import tempfile
-import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,10 +11,6 @@ import platformdirs
 
 from cluspr_es.errors import UsageError
 from cluspr_es.store import is_server
-
-log = logging.getLogger("cluspr_es")
-
-_UNSAVED = "Cannot write %s (%s), so a rollback to before now may go unnoticed. Check free space and permissions."
 
 
 def write_private(path: Path, data: bytes, *, replace: bool = True, durable: bool = False) -> None:
@@ -66,10 +59,9 @@ class Known(msgspec.Struct, kw_only=True):
     pledge: str = ""
     store: str = ""
     ca_cert: str | None = None
-    since: float = 0.0
 
 
-def _read(path: Path) -> Known | None:
+def read_known(path: Path) -> Known | None:
     try:
         return msgspec.json.decode(path.read_bytes(), type=Known)
     except FileNotFoundError:
@@ -94,51 +86,38 @@ class Home:
     def collections(self) -> list[str]:
         return sorted({path.name.partition(".")[0] for path in self.settings.glob("*.json")})
 
-    def default_store(self, name: str) -> str:
-        """The first store in which this machine met the collection, else an embedded one."""
-        known = filter(None, map(_read, self.settings.glob(f"{name}.*.json")))
-        first = min(known, key=lambda entry: entry.since, default=None)
-        store = first.store if first else f"{name}.db"
+    def portable(self, store: str) -> str:
+        """A store inside the home goes by its name alone, so that the home can be moved or copied."""
+        return Path(store).name if Path(store).parent == self.store else store
+
+    def _located(self, store: str) -> str:
         return store if is_server(store) else str(self.store / store)
 
+    def stores(self, name: str) -> list[str]:
+        """Every store in which this machine has met a collection of this name."""
+        known = filter(None, map(read_known, self.settings.glob(f"{name}.*.json")))
+        return sorted(self._located(entry.store) for entry in known)
 
-class Memory:
-    """One collection in one store, as this machine last saw it."""
+    def choose(self, name: str, store: str) -> None:
+        write_private(self.settings / f"{name}.use", os.fsencode(self.portable(store)), durable=True)
 
-    def __init__(self, home: Home, name: str, store: str, ca_cert: str | None) -> None:
-        # A store inside the home is remembered by its name alone, so that the home can be moved or copied.
-        self._store = Path(store).name if Path(store).parent == home.store else store
-        label = f"{name}.{hashlib.sha256(os.fsencode(self._store)).hexdigest()[:12]}"
-        self._path = home.settings / f"{label}.json"
-        self.lock = home.settings / f"{label}.lock"
-        self.cache = home.cache / f"{label}.files"
-        self._seen: Known | None = None
-        self._warned = False
-        known = self.recall()
-        self.ca_cert = ca_cert or (known.ca_cert if known else None)
+    def chosen(self, name: str) -> str | None:
+        """The store that a name means here: the only one, or the one that the user chose."""
+        stores = self.stores(name)
+        if len(stores) == 1:
+            return stores[0]
+        with suppress(FileNotFoundError):
+            if (choice := self._located(os.fsdecode((self.settings / f"{name}.use").read_bytes()))) in stores:
+                return choice
+        return None
 
-    def recall(self) -> Known | None:
-        """The file's entry, unless this process has itself seen a later manifest of the same collection."""
-        saved, seen = _read(self._path), self._seen
-        if saved and seen and saved.collection == seen.collection and saved.sequence < seen.sequence:
-            return seen
-        return saved or seen
-
-    def remember(self, entry: Known, *, force: bool = False) -> None:
-        known = self.recall()
-        if known and not force and known.sequence > entry.sequence:
-            return
-        since = known.since if known else time.time()
-        self._seen = entry = msgspec.structs.replace(entry, store=self._store, ca_cert=self.ca_cert, since=since)
-        try:
-            if entry != known:
-                write_private(self._path, msgspec.json.encode(entry), durable=not known)
-        except OSError as error:
-            if not self._warned:
-                log.warning(_UNSAVED, self._path, error.strerror)
-            self._warned = True
-
-    def forget(self) -> None:
-        self._seen = None
-        self._path.unlink(missing_ok=True)
-        self.cache.unlink(missing_ok=True)
+    def default_store(self, name: str) -> str:
+        """For a new name it is an embedded store. Between several there is no guessing."""
+        if chosen := self.chosen(name):
+            return chosen
+        if stores := self.stores(name):
+            raise UsageError(
+                f"This machine knows a collection {name!r} in {len(stores)} stores: {' and '.join(stores)}. "
+                "Name one with --store, or choose for good with `cluspr use STORE`."
+            )
+        return self._located(f"{name}.db")

@@ -7,12 +7,12 @@ from typing import TypeVar
 
 import numpy as np
 
-from cluspr_es.commit.manifest_store import Head, State
+from cluspr_es.commit.manifest_store import ManifestStore, State
 from cluspr_es.documents import Document
 from cluspr_es.errors import IntegrityError, UsageError
 from cluspr_es.index.salvage import salvage
 from cluspr_es.index.snapshot import Snapshot
-from cluspr_es.pages.reader import Files
+from cluspr_es.pages.reader import FileReader
 from cluspr_es.store.base import Version
 
 T = TypeVar("T")
@@ -21,15 +21,15 @@ _ATTEMPTS = 10
 _SETTLED = 16  # reads in a row without a page, after which the next is expected to need none
 
 
-class Reader:
-    def __init__(self, head: Head, state: State, cache_mb: int | None) -> None:
-        self._head = head
+class Refresher:
+    def __init__(self, manifests: ManifestStore, state: State, cache_mb: int | None) -> None:
+        self._manifests = manifests
         self._cache_mb = cache_mb
         self._lock = threading.Lock()
         self._current = state, self._first(state)
 
     def _first(self, state: State) -> Snapshot:
-        files = Files(self._head.store, state.keys, self._cache_mb)
+        files = FileReader(self._manifests.store, state.keys, self._cache_mb)
         files.follow(state.manifest.segments)
         return Snapshot(files, state.manifest)
 
@@ -57,7 +57,7 @@ class Reader:
             return snapshot
 
     def _moved_from(self, snapshot: Snapshot) -> bool:
-        return self.advance(self._head.read()).manifest.generation != snapshot.manifest.generation
+        return self.advance(self._manifests.read()).manifest.generation != snapshot.manifest.generation
 
     def read(self, action: Callable[[Snapshot], T]) -> T:
         """Run an action on the current collection."""
@@ -80,7 +80,7 @@ class Reader:
 
     def _checked(self, action: Callable[[Snapshot], T], snapshot: Snapshot) -> tuple[T, Version | None]:
         """The manifest's version rides on the action's first request, or travels while one that makes none runs."""
-        store, meter = self._head.store, snapshot.files.meter
+        store, meter = self._manifests.store, snapshot.files.meter
         if meter.idle >= _SETTLED:
             return store.version_during(lambda: action(snapshot))
         meter.asking = True

@@ -10,10 +10,9 @@ import numpy as np
 
 from cluspr_es.commit.manifest import Manifest
 from cluspr_es.documents import Document
-from cluspr_es.pages.bundle import locate
-from cluspr_es.pages.reader import Files, Span
+from cluspr_es.pages.arrays import locate, ranges
+from cluspr_es.pages.reader import FileReader, Span
 from cluspr_es.segment import records
-from cluspr_es.segment.postings import ranges
 from cluspr_es.segment.reader import IDENTITY, Segment, lazy
 from cluspr_es.segment.records import Part
 from cluspr_es.text.analysis import Analyzer
@@ -32,7 +31,7 @@ class Lookup(NamedTuple):
 
 
 class Snapshot:
-    def __init__(self, files: Files, manifest: Manifest, earlier: "Snapshot | None" = None) -> None:
+    def __init__(self, files: FileReader, manifest: Manifest, earlier: "Snapshot | None" = None) -> None:
         self.files = files
         self.manifest = manifest
         self.settings = manifest.settings

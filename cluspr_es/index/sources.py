@@ -2,11 +2,11 @@
 
 import msgspec
 
-from cluspr_es.commit.manifest import File
 from cluspr_es.documents import Skipped
 from cluspr_es.index.snapshot import Snapshot
+from cluspr_es.pages.arrays import compress, decompress
+from cluspr_es.pages.file import File
 from cluspr_es.pages.writer import Uploader
-from cluspr_es.segment.postings import compress, decompress
 
 
 class Source(msgspec.Struct):

@@ -5,14 +5,14 @@ from contextlib import suppress
 
 import numpy as np
 
-from cluspr_es.commit.manifest import File
 from cluspr_es.crypto.keys import PAYLOAD
 from cluspr_es.errors import IntegrityError
 from cluspr_es.index.snapshot import Snapshot
 from cluspr_es.index.sources import Source, read_sources
-from cluspr_es.pages.reader import Files
+from cluspr_es.pages.arrays import ranges
+from cluspr_es.pages.file import File
+from cluspr_es.pages.reader import FileReader
 from cluspr_es.reports import Damage, Verification
-from cluspr_es.segment.postings import ranges
 from cluspr_es.segment.reader import IDENTITY, Segment
 
 _AT_ONCE = 2048
@@ -21,7 +21,7 @@ _MISFIT = (ValueError, LookupError)  # what authentic files raise when they do n
 
 class Inspection:
     def __init__(self, snapshot: Snapshot) -> None:
-        self.files = Files(snapshot.files.store, snapshot.files.keys)  # nothing may come from an earlier cache
+        self.files = FileReader(snapshot.files.store, snapshot.files.keys)  # nothing may come from an earlier cache
         self.readable: dict[int, np.ndarray] = {}  # for each damaged segment, the live documents that survive
         self.unplaced: set[int] = set()  # the segments whose lexicon no longer tells each token's topic
         self.sources: dict[str, Source] = {}

@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from cluspr_es.commit.manifest import Settings
-from cluspr_es.commit.manifest_store import Head, State
+from cluspr_es.commit.manifest_store import ManifestStore, State
 from cluspr_es.crypto.keys import read_header
-from cluspr_es.edge.home import Home, Memory, check_name
+from cluspr_es.edge.home import Home, check_name
 from cluspr_es.edge.keyring import Keyring
+from cluspr_es.edge.watermark import Watermark
 from cluspr_es.errors import IntegrityError, NotFoundError, StoreError, UsageError
 from cluspr_es.store import canonical, is_server, open_store
 from cluspr_es.store.base import CENTRAL, ConflictError
@@ -45,7 +46,7 @@ def _new_settings(
     return Settings(language, name, digest, statistics or "sealed", None, "refined", max_topics or DEFAULT_TOPICS)
 
 
-class Place:
+class Location:
     """A collection's name, home, store and key files. It touches the store only when asked."""
 
     def __init__(
@@ -62,10 +63,10 @@ class Place:
         self.home = Home(home or os.environ.get("CLUSPR_HOME"))
         self.location = canonical(store or os.environ.get("CLUSPR_STORE") or self.home.default_store(name))
         ca_cert = ca_cert or os.environ.get("CLUSPR_CA_CERT")
-        self.memory = Memory(self.home, name, self.location, os.path.abspath(ca_cert) if ca_cert else None)
+        self.watermark = Watermark(self.home, name, self.location, os.path.abspath(ca_cert) if ca_cert else None)
         self.keyring = Keyring(self.home, name, key_file, passphrase)
-        self.store = open_store(self.location, name, self.memory.ca_cert, shards)
-        self.head = Head(name, self.store, self.memory, self.keyring.unlock)
+        self.store = open_store(self.location, name, self.watermark.ca_cert, shards)
+        self.manifests = ManifestStore(name, self.store, self.watermark, self.keyring.unlock)
 
     @property
     def own_paths(self) -> list[Path]:
@@ -78,7 +79,7 @@ class Place:
     ) -> State:
         """`fixed` holds the settings that only creation can choose; None leaves one to its default."""
         try:
-            state = self.head.read(accept_rollback)
+            state = self.manifests.read(accept_rollback)
         except NotFoundError as error:
             if not create:
                 raise self._not_found(error) from None
@@ -109,9 +110,9 @@ class Place:
             )
         keys = self.keyring.create(os.urandom(16).hex())
         try:
-            state = self.head.create(settings, keys)
+            state = self.manifests.create(settings, keys)
         except ConflictError:  # another creator won, or our own first attempt arrived
-            state = self.head.read()
+            state = self.manifests.read()
         log.info("Created the collection %r in %s", self.name, self.location)
         path = self.keyring.load(state.keys.header.key)[0]
         log.info("Its key is %s. Back it up now: without it, nothing can be read.", path)
@@ -119,7 +120,7 @@ class Place:
 
     def key_id(self, accept_rollback: bool = False) -> str:
         """Of the key that the collection is sealed under now, or was when the store last answered."""
-        known = self.memory.recall()
+        known = self.watermark.recall()
         try:
             found = self.store.manifest()
         except StoreError as error:
@@ -136,15 +137,15 @@ class Place:
         from cluspr_es.commit.lease import hold
 
         if not force and self.store.manifest():
-            self.head.read(accept_rollback)
-            with hold(self.head, WAIT) as lease:
+            self.manifests.read(accept_rollback)
+            with hold(self.manifests, WAIT) as lease:
                 self._drop_indices()
                 lease.abandon()
         elif self.store.indices():
             self._drop_indices()
-        elif not self.memory.recall():
+        elif not self.watermark.recall():
             raise self._not_found(NotFoundError(f"There is no collection {self.name!r} in {self.location}."))
-        self.memory.forget()
+        self.watermark.forget()
 
     def _drop_indices(self) -> None:
         self.store.drop([index for index in self.store.indices() if index != CENTRAL])

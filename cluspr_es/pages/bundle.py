@@ -7,10 +7,10 @@ import msgspec
 import numpy as np
 from numpy.typing import DTypeLike
 
-from cluspr_es.commit.manifest import Bundle
-from cluspr_es.pages.reader import Files, Span
+from cluspr_es.pages.arrays import compress, decompress, from_planes, locate, to_planes
+from cluspr_es.pages.file import Bundle
+from cluspr_es.pages.reader import FileReader, Span
 from cluspr_es.pages.writer import Uploader
-from cluspr_es.segment.postings import compress, decompress, from_planes, to_planes
 
 T = TypeVar("T")
 
@@ -53,7 +53,7 @@ class BundleWriter:
 
 
 class BundleReader:
-    def __init__(self, files: Files, bundle: Bundle) -> None:
+    def __init__(self, files: FileReader, bundle: Bundle) -> None:
         self._files = files
         self._file = bundle.file
         self.directory_span: Span = bundle.file, bundle.directory, bundle.file.size - bundle.directory
@@ -99,7 +99,7 @@ class BundleReader:
 class Table:
     """Rows sorted by a 64-bit `key`. Blocks are read as needed until it is cheaper to hold them all."""
 
-    def __init__(self, files: Files, bundle: BundleReader, name: str, dtype: np.dtype) -> None:
+    def __init__(self, files: FileReader, bundle: BundleReader, name: str, dtype: np.dtype) -> None:
         self._cache = files.tables
         self._bundle = bundle
         self._name = name
@@ -151,12 +151,3 @@ class Table:
 def _keyed(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     others = rows.view(np.uint8).reshape(len(rows), rows.itemsize)[:, 8:]
     return np.ascontiguousarray(rows["key"]), others.copy().reshape(-1).view(rows.dtype.descr[1:])
-
-
-def locate(known: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Which of `wanted` are in the sorted array `known`, as positions in each. Of equal keys, the last counts."""
-    if not len(known):
-        return np.empty(0, np.intp), np.empty(0, np.intp)
-    at = known.searchsorted(wanted, "right") - 1
-    found = (known.take(at, mode="clip") == wanted).nonzero()[0]
-    return found, at[found]

@@ -6,11 +6,12 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
-from cluspr_es.commit.manifest import File, SegmentInfo
 from cluspr_es.crypto.keys import PAYLOAD, Keys
 from cluspr_es.errors import IntegrityError
 from cluspr_es.pages.cache import Cache
+from cluspr_es.pages.file import File
 from cluspr_es.pages.resident import Resident
+from cluspr_es.segment.info import SegmentInfo
 from cluspr_es.store.base import Address, PageStore, Version
 
 Span = tuple[File, int, int]  # file, offset, size
@@ -30,7 +31,7 @@ class Meter(threading.local):
     version: Version | None = None
 
 
-class Files:
+class FileReader:
     def __init__(self, store: PageStore, keys: Keys, cache_mb: int | None = None) -> None:
         self.store = store
         self.keys = keys

@@ -9,9 +9,9 @@ from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 
-from cluspr_es.commit.manifest import File
 from cluspr_es.crypto.keys import PAYLOAD
 from cluspr_es.errors import ClusprError
+from cluspr_es.pages.file import File
 
 Fetch = Callable[[Sequence[tuple[File, int]]], list[bytes | None]]
 

@@ -4,8 +4,8 @@ import os
 from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
 
-from cluspr_es.commit.manifest import File
 from cluspr_es.crypto.keys import PAYLOAD, Keys
+from cluspr_es.pages.file import File
 from cluspr_es.store.base import CENTRAL, PageStore, Record
 
 _BATCH = 1400  # pages in a request

@@ -16,7 +16,7 @@ Fields = dict[str, Any]
 _sorted = msgspec.json.Encoder(order="sorted").encode
 
 
-class Entries(NamedTuple):
+class DocumentBatch(NamedTuple):
     documents: Sequence[Document]
     records: Sequence[bytes]
     fields: Sequence[Fields]  # as they will be read back
@@ -24,7 +24,7 @@ class Entries(NamedTuple):
     rows: np.ndarray
 
     @classmethod
-    def prepare(cls, documents: Sequence[Document], origins: Sequence[Origin], keys: Keys) -> "Entries":
+    def prepare(cls, documents: Sequence[Document], origins: Sequence[Origin], keys: Keys) -> "DocumentBatch":
         contents = encoded = records.encode(documents)
         fields = [document.fields for document in documents]
         if any(fields):
@@ -36,12 +36,12 @@ class Entries(NamedTuple):
         rows["digest"] = np.frombuffer(keys.digests(contents), "V6")
         return cls(documents, encoded, fields, origins, rows)
 
-    def select(self, chosen: np.ndarray) -> "Entries":
+    def select(self, chosen: np.ndarray) -> "DocumentBatch":
         if len(chosen) == len(self.rows):
             return self
         at = chosen.tolist()
         lists: Any = [[each[position] for position in at] for each in self[:-1]]
-        return Entries(*lists, rows=self.rows[chosen])  # type: ignore[misc]
+        return DocumentBatch(*lists, rows=self.rows[chosen])  # type: ignore[misc]
 
 
 def _content(document: Document, record: bytes, fields: Fields, origin: Origin) -> bytes:

@@ -11,15 +11,16 @@ import msgspec
 import numpy as np
 from scipy.sparse import csc_array
 
-from cluspr_es.commit.manifest import SegmentInfo
+from cluspr_es.pages.arrays import sizes_of
 from cluspr_es.pages.bundle import BundleWriter
 from cluspr_es.pages.writer import FileWriter, Uploader
 from cluspr_es.segment import records
-from cluspr_es.segment.batch import Entries
+from cluspr_es.segment.batch import DocumentBatch
 from cluspr_es.segment.columns import by_column
-from cluspr_es.segment.postings import Lists, sizes_of
+from cluspr_es.segment.info import SegmentInfo
+from cluspr_es.segment.postings import Lists
 from cluspr_es.segment.reader import Origin
-from cluspr_es.segment.term_counter import Tally
+from cluspr_es.segment.term_counter import TermCounter
 from cluspr_es.segment.text import TextWriter
 from cluspr_es.text.analysis import Analyzer, words
 from cluspr_es.text.model import Model
@@ -51,7 +52,7 @@ class Builder:
         self._analyzer = analyzer
         self._model = model
         self._pool = pool
-        self._tally = Tally(analyzer)
+        self._counter = TermCounter(analyzer)
         self._text = TextWriter(uploader, pool)
         self._vectors = FileWriter(uploader)
         self._passages: list[int] = []
@@ -65,17 +66,17 @@ class Builder:
 
     @property
     def weight(self) -> int:
-        words = self._tally.words + 6 * max(self._tally.words - _MANY_WORDS, 0)
-        counted = self._tally.postings + words * _WORD_WEIGHT
+        words = self._counter.words + 6 * max(self._counter.words - _MANY_WORDS, 0)
+        counted = self._counter.postings + words * _WORD_WEIGHT
         return counted + self.parts * _PART_WEIGHT + self._values * _VALUE_WEIGHT
 
-    def add(self, entries: Entries, vectors: Sequence[np.ndarray] | None = None) -> np.ndarray:
+    def add(self, batch: DocumentBatch, vectors: Sequence[np.ndarray] | None = None) -> np.ndarray:
         """Returns the documents' numbers. `vectors`, one array for each part, saves computing them again."""
-        texts, stored, places = self._in_parts(entries)
+        texts, stored, places = self._in_parts(batch)
         numbers = places + self.parts
-        headings = [document.title for document in entries.documents]
-        if any(entries.fields):
-            columns, headings = by_column(entries.fields, numbers, headings)
+        headings = [document.title for document in batch.documents]
+        if any(batch.fields):
+            columns, headings = by_column(batch.fields, numbers, headings)
             for name, rows in columns.items():
                 self._columns[name].append(rows)
                 self._values += len(rows)
@@ -83,19 +84,19 @@ class Builder:
         by_part[places] = headings
         if self._model:
             self._add_vectors(self._model.passage_vectors(_titled(stored)) if vectors is None else vectors)
-        self._note(entries, numbers)
+        self._note(batch, numbers)
         self._text.add(stored)
-        self._tally.add(texts, by_part.tolist())
+        self._counter.add(texts, by_part.tolist())
         self.parts += len(texts)
         return self._rows[-1]["number"]
 
-    def _in_parts(self, entries: Entries) -> tuple[list[str], list[bytes], np.ndarray]:
+    def _in_parts(self, batch: DocumentBatch) -> tuple[list[str], list[bytes], np.ndarray]:
         """Every part's text and record, and where each document starts among them."""
-        texts, stored = [document.text for document in entries.documents], list(entries.records)
+        texts, stored = [document.text for document in batch.documents], list(batch.records)
         extents = np.ones(len(texts), np.int64)
         for at in np.flatnonzero(sizes_of(texts) > records.PART).tolist():
             place = at + len(texts) - len(extents)
-            pieces, stored[place : place + 1] = records.split(entries.documents[at])
+            pieces, stored[place : place + 1] = records.split(batch.documents[at])
             texts[place : place + 1], extents[at] = pieces, len(pieces)
             if len(pieces) > 1:
                 self._endings.extend(map(self._ending, pieces))
@@ -105,11 +106,11 @@ class Builder:
         found = words(text[-_TAIL:])[1:] or words(text) or [""]
         return records.ending(self._analyzer.stem(found[-1]))
 
-    def _note(self, entries: Entries, numbers: np.ndarray) -> None:
-        self._rows.append(entries.rows.copy())
+    def _note(self, batch: DocumentBatch, numbers: np.ndarray) -> None:
+        self._rows.append(batch.rows.copy())
         self._rows[-1]["number"] = numbers
-        self._ids.append(msgspec.json.encode([document.id for document in entries.documents]))
-        for origin, run in groupby(entries.origins):
+        self._ids.append(msgspec.json.encode([document.id for document in batch.documents]))
+        for origin, run in groupby(batch.origins):
             self._origin_of += array("I", [self._origins[origin]]) * len(list(run))
 
     def _add_vectors(self, vectors: Sequence[np.ndarray]) -> None:
@@ -119,7 +120,7 @@ class Builder:
             self._passages.append(len(rows))
 
     def finish(self) -> Draft:
-        terms, written, lengths = self._tally.finish()
+        terms, written, lengths = self._counter.finish()
         rows = np.concatenate(self._rows)
         layout = BundleWriter()
         text = self._text.finish(layout)
@@ -136,7 +137,7 @@ class Builder:
             vectors=self._vectors.finish() if self._model else None,
         )
         del self._ids, self._rows, rows, written  # room for the transposition
-        matrix = self._pool.submit(self._tally.matrix)
+        matrix = self._pool.submit(self._counter.matrix)
         return Draft(info, terms, np.frombuffer(self._uploader.keys.tokens(terms), "<u8"), matrix.result)
 
     def _tables(self, rows: np.ndarray, written: list[str], lengths: np.ndarray) -> BundleWriter:

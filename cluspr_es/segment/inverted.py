@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from cluspr_es.commit.manifest import Inverted
 from cluspr_es.pages.bundle import BundleWriter
 from cluspr_es.pages.writer import Uploader
+from cluspr_es.segment.info import Inverted
 from cluspr_es.segment.postings import Lists
 from cluspr_es.segment.reader import LEXICON
 from cluspr_es.store.base import CENTRAL, topic_index

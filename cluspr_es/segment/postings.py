@@ -1,12 +1,25 @@
-"""Arrays and posting lists as bytes."""
+"""The postings codec: a token's list of (part, value) as bytes.
 
-import threading
-from collections.abc import Sequence, Sized
+Parts rise, and a value is twice the token's count in the part, plus one if the title or a field has it. Most lists are
+short, and are stored plainly, as one 32-bit integer a posting: thousands of them can be made in one numpy operation.
+A long list, or one with a value past 255, is packed in three steps:
+
+1. Parts become gaps, the distance from the part before, which are small.
+2. Gaps and values are cut to the bytes that the largest needs, and laid out in planes: all low bytes, then all high.
+3. Each plane is compressed with its own entropy table. A high plane is nearly all zeros, and all but vanishes.
+
+    parts   1000  1003  1303      values  2  4  3
+    plain   1000 × 256 + 2,  1003 × 256 + 4,  1303 × 256 + 3
+    gaps       0     3   300      300 is 0x012C, so gaps take two bytes and values one
+    planes  00 03 2C | 00 00 01 | 02 04 03
+    packed  E8 03 00 (the first part), 21 (the two widths), then the planes, compressed
+"""
+
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-import zstandard
-from numpy.typing import DTypeLike
+
+from cluspr_es.pages.arrays import compress_apart, decompress, ranges
 
 if TYPE_CHECKING:
     from scipy.sparse import csc_array
@@ -14,45 +27,18 @@ if TYPE_CHECKING:
 _SHORT = 96  # lists up to this long are four plain bytes a posting, which thousands can be turned into at once
 
 
-class _Contexts(threading.local):
-    def __init__(self) -> None:
-        self.compressor = zstandard.ZstdCompressor(level=1)
-        self.decompressor = zstandard.ZstdDecompressor()
-
-
-_zstd = _Contexts()
-
-
-def compress(data: bytes) -> bytes:
-    return _zstd.compressor.compress(data)
-
-
-def decompress(data: bytes) -> bytes:
-    return _zstd.decompressor.decompress(data)
-
-
-def to_planes(rows: np.ndarray) -> bytes:
-    """Every row's first byte, then every second byte, and so on, which compresses far better."""
-    return np.ascontiguousarray(rows).view(np.uint8).reshape(len(rows), rows.itemsize).T.tobytes()
-
-
-def from_planes(data: bytes, dtype: DTypeLike) -> np.ndarray:
-    planes = np.frombuffer(data, np.uint8).reshape(np.dtype(dtype).itemsize, -1)
-    return np.ascontiguousarray(planes.T).reshape(-1).view(dtype)
-
-
-def _pack(parts: np.ndarray, counts: np.ndarray) -> bytes:
+def _pack(parts: np.ndarray, values: np.ndarray) -> bytes:
     gaps = parts.copy()
     gaps[1:] -= parts[:-1]
     gaps[0] = 0
-    widths = [max(1, (int(values.max()).bit_length() + 7) // 8) for values in (gaps, counts)]
-    stream = _zstd.compressor.compressobj(len(parts) * sum(widths))
-    pieces = [int(parts[0]).to_bytes(3, "little"), bytes([widths[0] << 4 | widths[1]])]
-    for values, width in zip((gaps, counts), widths, strict=True):
-        for plane in range(width):  # a block for each plane, so that each gets its own entropy table
-            pieces.append(stream.compress(values.view(np.uint8)[plane :: values.itemsize].tobytes()))
-            pieces.append(stream.flush(zstandard.COMPRESSOBJ_FLUSH_BLOCK))
-    return b"".join([*pieces, stream.flush()])
+    gap_planes, value_planes = _planes(gaps), _planes(values)
+    widths = len(gap_planes) * 16 + len(value_planes)
+    return int(parts[0]).to_bytes(3, "little") + bytes([widths]) + compress_apart(gap_planes + value_planes)
+
+
+def _planes(numbers: np.ndarray) -> list[bytes]:
+    width = max(1, (int(numbers.max()).bit_length() + 7) // 8)
+    return [numbers.view(np.uint8)[plane :: numbers.itemsize].tobytes() for plane in range(width)]
 
 
 def _join(planes: np.ndarray) -> np.ndarray:
@@ -89,7 +75,7 @@ class Lists(NamedTuple):
         packed = df > _SHORT
         packed[np.searchsorted(starts, np.flatnonzero(matrix.data > 255), "right") - 1] = True
         at = ranges(starts[:-1][~packed], df[~packed])
-        pieces = [(matrix.indices[at] << 8 | matrix.data[at]).astype("<i4").tobytes()]
+        pieces = [((matrix.indices[at] << 8) | matrix.data[at]).astype("<i4").tobytes()]
         bounds = zip(starts[:-1][packed].tolist(), starts[1:][packed].tolist(), strict=True)
         pieces += [_pack(matrix.indices[start:end], matrix.data[start:end]) for start, end in bounds]
         sizes = df.astype(np.int64) * 4
@@ -115,13 +101,3 @@ class Lists(NamedTuple):
             place, offset = slice(starts[column], starts[column + 1]), self.offsets[column]
             rows[place], counts[place] = unpack(self.data[offset : offset + self.sizes[column]], True)
         return csc_array((counts, rows, starts), shape=(parts, len(self.df)))
-
-
-def ranges(starts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """`arange(start, start + size)` for each pair, end to end."""
-    sizes = sizes.astype(np.int64)
-    return np.repeat(starts - (np.cumsum(sizes) - sizes), sizes) + np.arange(sizes.sum())
-
-
-def sizes_of(items: Sequence[Sized]) -> np.ndarray:
-    return np.fromiter(map(len, items), np.int64, len(items))

@@ -7,11 +7,12 @@ from typing import Any, Generic, TypeVar
 import msgspec
 import numpy as np
 
-from cluspr_es.commit.manifest import SegmentInfo
 from cluspr_es.fields.values import COLUMN
+from cluspr_es.pages.arrays import decompress, from_planes, ranges
 from cluspr_es.pages.bundle import BundleReader, Table
-from cluspr_es.pages.reader import Files, Span
-from cluspr_es.segment.postings import Lists, decompress, from_planes, ranges
+from cluspr_es.pages.reader import FileReader, Span
+from cluspr_es.segment.info import SegmentInfo
+from cluspr_es.segment.postings import Lists
 from cluspr_es.segment.text import LAYOUT, TextReader
 
 T = TypeVar("T")
@@ -39,7 +40,7 @@ class lazy(Generic[T]):
 class Segment:
     _KEPT = ("layout", "tables", "text", "heads", "long", "long_parts", "endings", "lengths", "ranks", "passages")
 
-    def __init__(self, files: Files, info: SegmentInfo, earlier: "Segment | None" = None) -> None:
+    def __init__(self, files: FileReader, info: SegmentInfo, earlier: "Segment | None" = None) -> None:
         """`earlier` is the same segment before some deletions or a re-clustering; what it has read is kept."""
         self.files = files
         self.info = info

@@ -9,8 +9,8 @@ from operator import matmul
 import numpy as np
 from scipy.sparse import csc_array, csr_array
 
+from cluspr_es.pages.arrays import sizes_of
 from cluspr_es.segment.allocator import return_free_memory
-from cluspr_es.segment.postings import sizes_of
 from cluspr_es.text.analysis import Analyzer
 from cluspr_es.text.vocabulary import Factors, Vocabulary
 
@@ -22,7 +22,7 @@ _LARGE = 10_000_000  # postings
 _Numbered = tuple[Factors, Factors | None, int]
 
 
-class Tally:
+class TermCounter:
     """`postings` and `words` lag a batch or two behind."""
 
     def __init__(self, analyzer: Analyzer) -> None:

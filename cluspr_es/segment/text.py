@@ -10,11 +10,11 @@ import msgspec
 import numpy as np
 import zstandard
 
-from cluspr_es.commit.manifest import File
+from cluspr_es.pages.arrays import from_planes, sizes_of
 from cluspr_es.pages.bundle import BundleReader, BundleWriter
+from cluspr_es.pages.file import File
 from cluspr_es.pages.reader import Span
 from cluspr_es.pages.writer import FileWriter, Uploader
-from cluspr_es.segment.postings import from_planes, sizes_of
 
 BLOCK = 3072
 BLOCKS = np.dtype([("parts", "<u4"), ("size", "<u4")])

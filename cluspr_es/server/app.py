@@ -18,7 +18,7 @@ from starlette.routing import Route
 from cluspr_es.collection import Collection
 from cluspr_es.server import page, searching, writing
 from cluspr_es.server.guard import Guard
-from cluspr_es.server.protocol import SHARDS, Options, Refusal, answer, convert, decode, require_index, unsupported
+from cluspr_es.server.protocol import SHARDS, Refusal, Strict, answer, convert, decode, require_index, unsupported
 
 T = TypeVar("T")
 Handler = Callable[[Request], Awaitable[Response]]
@@ -40,7 +40,7 @@ class _AnyText(PathConvertor):
 register_url_convertor("text", _AnyText())
 
 
-class _Write(Options):
+class _Write(Strict):
     refresh: Literal["", "true", "false", "wait_for"] = ""  # all are met: a write is searchable when it is answered
     op_type: Literal["index", "create"] = "index"
 
@@ -93,7 +93,7 @@ class _Service:
         return handle
 
     def _says(self, value: Any) -> Handler:
-        return self._reads(lambda _, options: convert(options, Options, "this request") and value)
+        return self._reads(lambda _, options: convert(options, Strict, "this request") and value)
 
     async def get(self, request: Request) -> Response:
         require_index(request.path_params["index"], self._docs.name)

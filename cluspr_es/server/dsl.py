@@ -10,7 +10,7 @@ from cluspr_es.index.snapshot import Snapshot
 from cluspr_es.query.syntax import check_text, parse
 from cluspr_es.query.tree import MAX_DEPTH, MAX_TERMS, Bool, Exact, Fuzzy, Prefix, Query, Range, Text, Value, Words
 from cluspr_es.query.tree import any_of as either
-from cluspr_es.server.protocol import Options, Refusal, convert, listed, only_entry, unsupported
+from cluspr_es.server.protocol import Refusal, Strict, convert, listed, only_entry, unsupported
 from cluspr_es.server.source import OWN_ID, is_named
 from cluspr_es.text.analysis import words
 
@@ -27,7 +27,7 @@ _QUOTED = re.compile(r'\\.|"(?:\\.|[^"\\])*"')
 _LUCENE_ONLY = re.compile(r"\^[\d.]+|&&|\|\||\?(?=\w)|_exists_:|\*:|(?<![^\s(])!|(?<![^\s(:])/[^/\s]+/(?![^\s)])")
 
 
-class _Phrase(Options):
+class _Phrase(Strict):
     query: Scalar
 
 
@@ -42,14 +42,14 @@ class _MultiMatch(_Match):
     type: Literal["best_fields", "most_fields", "phrase"] = "best_fields"
 
 
-class _QueryString(Options):
+class _QueryString(Strict):
     query: str
     default_field: str = "*"
     fields: list[str] = []  # noqa: RUF012
     default_operator: Operator = "or"
 
 
-class _Bool(Options):
+class _Bool(Strict):
     must: Clauses = []  # noqa: RUF012
     should: Clauses = []  # noqa: RUF012
     must_not: Clauses = []  # noqa: RUF012
@@ -57,11 +57,11 @@ class _Bool(Options):
     minimum_should_match: int | str = 0
 
 
-class _Term(Options):
+class _Term(Strict):
     value: Scalar
 
 
-class _Range(Options):
+class _Range(Strict):
     gt: Scalar | None = None
     gte: Scalar | None = None
     lt: Scalar | None = None
@@ -258,7 +258,7 @@ class Compiler:
         return self._across([name], lambda field: Range(field, *limits))
 
     def match_all(self, body: Any) -> Query:
-        convert(body, Options, "[match_all]")
+        convert(body, Strict, "[match_all]")
         self._count(1)
         return EVERYTHING
 

@@ -13,7 +13,7 @@ from cluspr_es.query.tree import Bool, Fuzzy, Prefix, Query, Text, Value, Words,
 from cluspr_es.search.plan import Plan
 from cluspr_es.search.present.marking import Marker
 from cluspr_es.server.dsl import MAX_FIELDS, stored_name
-from cluspr_es.server.protocol import Options, convert, listed
+from cluspr_es.server.protocol import Strict, convert, listed
 from cluspr_es.server.source import is_named
 
 Count = Annotated[int, Meta(ge=0)]
@@ -23,7 +23,7 @@ Mark = tuple[int, int, int]  # start, end, and which term
 Fragment = tuple[str, int, int, list[Mark]]  # a value, a stretch of it, and the marks there
 
 
-class _Style(Options):
+class _Style(Strict):
     pre_tags: Tags = "<em>"
     post_tags: Tags = "</em>"
     fragment_size: Count = 100

@@ -7,7 +7,7 @@ from starlette.responses import Response
 
 from cluspr_es.collection import Collection
 from cluspr_es.server.highlight import Count
-from cluspr_es.server.protocol import HEADERS, Options, Refusal, convert
+from cluspr_es.server.protocol import HEADERS, Refusal, Strict, convert
 from cluspr_es.server.searching import MAX_WINDOW
 
 PAGE_SIZE = 10
@@ -24,13 +24,13 @@ _POLICY = (
 )
 
 
-class _Search(Options):
+class _Search(Strict):
     query: str
     mode: str
     offset: Count = 0
 
 
-class _Document(Options):
+class _Document(Strict):
     id: str
 
 
@@ -54,5 +54,5 @@ def document(docs: Collection, body: dict[str, Any]) -> Any:
 
 
 def topics(docs: Collection, body: dict[str, Any]) -> Any:
-    convert(body, Options, "a request for the topics")
+    convert(body, Strict, "a request for the topics")
     return {"collection": docs.name, "topics": [topic.abstract for topic in docs.topics()]}

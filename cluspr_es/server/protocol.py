@@ -23,7 +23,7 @@ _FAILURES = (
 )
 
 
-class Options(msgspec.Struct, forbid_unknown_fields=True):
+class Strict(msgspec.Struct, forbid_unknown_fields=True):
     """Whatever a subclass does not declare is refused by name."""
 
 

@@ -13,7 +13,7 @@ from cluspr_es.search.plan import Plan
 from cluspr_es.search.rank.candidates import count_past
 from cluspr_es.server.dsl import EVERYTHING, Compiler
 from cluspr_es.server.highlight import Count, Highlighter
-from cluspr_es.server.protocol import SHARDS, Options, Refusal, convert
+from cluspr_es.server.protocol import SHARDS, Refusal, Strict, convert
 from cluspr_es.server.source import Selection, select, to_source
 
 MAX_WINDOW = 10_000
@@ -21,19 +21,19 @@ MAX_WINDOW = 10_000
 _SHARDS = SHARDS | {"skipped": 0}
 
 
-class _Ranking(Options):
+class _Ranking(Strict):
     mode: str
 
 
-class _Extension(Options):
+class _Extension(Strict):
     cluspr: _Ranking
 
 
-class _Get(Options):
+class _Get(Strict):
     source: bool | str | list[str] | Selection = field(default=True, name="_source")
 
 
-class _Count(Options):
+class _Count(Strict):
     query: dict[str, Any] | None = None
 
 

@@ -5,12 +5,12 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from cluspr_es.documents import Document
-from cluspr_es.server.protocol import Options, Refusal, listed
+from cluspr_es.server.protocol import Refusal, Strict, listed
 
 OWN_ID = "_source.id"  # the field that holds a source's `id`, since in a query `id` is the document's
 
 
-class Selection(Options):
+class Selection(Strict):
     includes: str | list[str] = ""
     excludes: str | list[str] = ""
 

@@ -12,7 +12,7 @@ from cluspr_es.collection import Collection
 from cluspr_es.documents import Document
 from cluspr_es.errors import UsageError
 from cluspr_es.segment import records
-from cluspr_es.server.protocol import SHARDS, Options, Refusal, convert, decode, only_entry, require_index, unsupported
+from cluspr_es.server.protocol import SHARDS, Refusal, Strict, convert, decode, only_entry, require_index, unsupported
 from cluspr_es.server.source import to_document
 
 MAX_ACTIONS = 100_000
@@ -20,7 +20,7 @@ MAX_ACTIONS = 100_000
 _STATUS = {"created": 201, "updated": 200, "deleted": 200, "not_found": 404}
 
 
-class _Address(Options):
+class _Address(Strict):
     index: str | None = msgspec.field(default=None, name="_index")
     id: str | int | None = msgspec.field(default=None, name="_id")
 

@@ -12,7 +12,7 @@ import numpy as np
 from cluspr_es.documents import Document
 from cluspr_es.errors import UsageError
 from cluspr_es.sources.decoding import decode, encoding_of_stream, read_line, read_whole
-from cluspr_es.sources.model import BATCH_BYTES, Part, ReadOptions, UnreadableError, reason
+from cluspr_es.sources.model import BATCH_BYTES, Piece, ReadOptions, UnreadableError, reason
 from cluspr_es.sources.records import adopt, require_columns, roles
 
 
@@ -30,7 +30,7 @@ _DECODER = msgspec.json.Decoder()
 _FAULTS = (msgspec.DecodeError, UnicodeError, RecursionError, UsageError)
 
 
-def read_json(stream: IO[bytes], options: ReadOptions, lines: bool) -> Iterator[Part]:
+def read_json(stream: IO[bytes], options: ReadOptions, lines: bool) -> Iterator[Piece]:
     """`lines` is what the file's name promises. Its first bytes overrule that, since the two are often confused."""
     head = stream.read(BATCH_BYTES).replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \r\n")
     stream.seek(0)
@@ -39,14 +39,14 @@ def read_json(stream: IO[bytes], options: ReadOptions, lines: bool) -> Iterator[
     return (_read_lines if lines else _read_whole)(stream, options)
 
 
-def _read_lines(stream: IO[bytes], options: ReadOptions) -> Iterator[Part]:
+def _read_lines(stream: IO[bytes], options: ReadOptions) -> Iterator[Piece]:
     lines = Lines(options)
     source = _utf8(stream, options)
     while block := source.read(BATCH_BYTES):
         yield lines.parse(block + read_line(source))
 
 
-def _read_whole(stream: IO[bytes], options: ReadOptions) -> Iterator[Part]:
+def _read_whole(stream: IO[bytes], options: ReadOptions) -> Iterator[Piece]:
     """An array of records, one record, or an object around an array of records."""
     try:
         items = _items(decode(read_whole(stream), options.encoding).encode(), options)
@@ -54,13 +54,13 @@ def _read_whole(stream: IO[bytes], options: ReadOptions) -> Iterator[Part]:
         raise UnreadableError(str(error)) from None
     if options.mapped and items:
         require_columns({column for item in items for column in _columns(item)}, options)
-    part, size = Part([], []), 0
+    part, size = Piece([], []), 0
     for number, item in enumerate(items, 1):
         _add(part, item, f"item {number}", options)
         size += len(item)
         if size >= BATCH_BYTES:
             yield part
-            part, size = Part([], []), 0
+            part, size = Piece([], []), 0
     yield part
 
 
@@ -72,16 +72,16 @@ class Lines:
         self._line = 1
         self._checked = not options.mapped
 
-    def parse(self, block: bytes) -> Part:
+    def parse(self, block: bytes) -> Piece:
         block = block.removeprefix(b"\xef\xbb\xbf")
         first, self._line = self._line, self._line + int(np.count_nonzero(np.frombuffer(block, np.uint8) == 10))
         if not self._checked:
             self._check(block)
         if not self._options.mapped:
             with suppress(*_FAULTS):
-                return Part([Document(one.id, one.text, one.title, {}) for one in _PLAIN.decode_lines(block)], [])
+                return Piece([Document(one.id, one.text, one.title, {}) for one in _PLAIN.decode_lines(block)], [])
         try:
-            return Part([adopt(record, self._options) for record in _DECODER.decode_lines(block)], [])
+            return Piece([adopt(record, self._options) for record in _DECODER.decode_lines(block)], [])
         except _FAULTS:
             return self._line_by_line(block, first)
 
@@ -91,15 +91,15 @@ class Lines:
             require_columns(columns, self._options)
             self._checked = True
 
-    def _line_by_line(self, block: bytes, first: int) -> Part:
-        part = Part([], [])
+    def _line_by_line(self, block: bytes, first: int) -> Piece:
+        part = Piece([], [])
         for number, line in enumerate(block.split(b"\n"), first):
             if line.strip():
                 _add(part, line, f"line {number}", self._options)
         return part
 
 
-def _add(part: Part, record: bytes | msgspec.Raw, place: str, options: ReadOptions) -> None:
+def _add(part: Piece, record: bytes | msgspec.Raw, place: str, options: ReadOptions) -> None:
     try:
         part.documents.append(adopt(_DECODER.decode(record), options))
     except _FAULTS as error:

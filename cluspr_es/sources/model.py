@@ -61,7 +61,7 @@ class Batch(NamedTuple):
     complete: bool = True
 
 
-class Part(NamedTuple):
+class Piece(NamedTuple):
     """What a reader made of some input, and a line for each thing that it could not read."""
 
     documents: list[Document]

@@ -20,7 +20,7 @@ from cluspr_es.sources.model import (
     BATCH_BYTES,
     Batch,
     Content,
-    Part,
+    Piece,
     ReadOptions,
     Reports,
     SourceFile,
@@ -30,7 +30,7 @@ from cluspr_es.sources.model import (
 from cluspr_es.sources.tables import read_table
 from cluspr_es.sources.workers import CORES, Workers
 
-_RECORDS: dict[str, Callable[[IO[bytes], ReadOptions], Iterator[Part]]] = {
+_RECORDS: dict[str, Callable[[IO[bytes], ReadOptions], Iterator[Piece]]] = {
     "jsonl": partial(read_json, lines=True),
     "json": partial(read_json, lines=False),
     "csv": read_table,
@@ -46,13 +46,13 @@ class _Later(NamedTuple):
     """Work that a worker has, and what turns its results into a part."""
 
     results: Future[list[Any]]
-    finish: Callable[[list[Any]], Part]
+    finish: Callable[[list[Any]], Piece]
 
 
 class _Step(NamedTuple):
     file: SourceFile
     reports: Reports
-    work: Part | _Later | None  # None: the file has ended
+    work: Piece | _Later | None  # None: the file has ended
     done: int
 
 
@@ -104,14 +104,14 @@ def _steps(file: SourceFile, options: ReadOptions, workers: Workers) -> Iterator
     except UsageError as error:
         raise UsageError(f"{file.name}: {error}") from None
     except _FAULTS as error:
-        yield _Step(file, reports, Part([], [reason(error)]), file.size - done)
+        yield _Step(file, reports, Piece([], [reason(error)]), file.size - done)
         done = file.size
     yield _Step(file, reports, None, file.size - done)
 
 
 def _work(
     file: SourceFile, stored: IO[bytes], options: ReadOptions, workers: Workers
-) -> Iterator[tuple[Part | _Later, bool]]:
+) -> Iterator[tuple[Piece | _Later, bool]]:
     """The pieces of a file, each with whether it is all of it."""
     stream = expanded(stored)
     head = head_of(stream)
@@ -121,7 +121,7 @@ def _work(
     if file.lone and options.mapped and kind not in _RECORDS:
         raise UsageError(f"{' and '.join(options.mapped)} can only name columns of CSV, TSV, JSON or JSON Lines")
     if not head and kind not in ("txt", "md"):
-        yield Part([], ["an empty file"] if kind in PARSED else []), True
+        yield Piece([], ["an empty file"] if kind in PARSED else []), True
     elif kind in _RECORDS:
         for part in _RECORDS[kind](stream, options):
             yield part if file.lone else _in_folder(part, fields), False
@@ -151,17 +151,17 @@ def _read_message(data: bytes) -> tuple[str, Content]:
     return read_boxed(data)
 
 
-def _document(fields: dict[str, str], results: list[Content | UnreadableError]) -> Part:
+def _document(fields: dict[str, str], results: list[Content | UnreadableError]) -> Piece:
     (content,) = results
     if isinstance(content, UnreadableError):
-        return Part([], [str(content)])
+        return Piece([], [str(content)])
     name = fields["path"]
     title = content.title or title_of(content.text) or name.rpartition("/")[2]
-    return Part([Document(name, content.text, title, fields | content.fields)], content.problems)
+    return Piece([Document(name, content.text, title, fields | content.fields)], content.problems)
 
 
-def _messages(fields: dict[str, str], first: int, results: list[tuple[str, Content] | UnreadableError]) -> Part:
-    part = Part([], [])
+def _messages(fields: dict[str, str], first: int, results: list[tuple[str, Content] | UnreadableError]) -> Piece:
+    part = Piece([], [])
     for number, result in enumerate(results, first):
         if isinstance(result, UnreadableError):
             part.problems.append(f"message {number}: {result}")
@@ -173,7 +173,7 @@ def _messages(fields: dict[str, str], first: int, results: list[tuple[str, Conte
     return part._replace(complete=len(part.documents) == len(results))
 
 
-def _in_folder(part: Part, fields: dict[str, str]) -> Part:
+def _in_folder(part: Piece, fields: dict[str, str]) -> Piece:
     timeless = {name: fields[name] for name in ("path", "type")}  # a record's own time must not come first
     for document in part.documents:
         document.id = f"{fields['path']}#{document.id}"

@@ -14,7 +14,7 @@ from typing import IO, NamedTuple
 from cluspr_es.errors import UsageError
 from cluspr_es.fields.dates import date_columns, iso_date
 from cluspr_es.sources.decoding import encoding_of_stream, read_line, valid
-from cluspr_es.sources.model import BATCH_BYTES, MAX_BYTES, Part, ReadOptions
+from cluspr_es.sources.model import BATCH_BYTES, MAX_BYTES, Piece, ReadOptions
 from cluspr_es.sources.records import adopt, find_column, require_columns, roles
 
 _SAMPLE_ROWS = 100
@@ -30,7 +30,7 @@ class _Row(NamedTuple):
     problem: str = ""
 
 
-def read_table(stream: IO[bytes], options: ReadOptions, separators: str = ",;\t|") -> Iterator[Part]:
+def read_table(stream: IO[bytes], options: ReadOptions, separators: str = ",;\t|") -> Iterator[Piece]:
     """The first of `separators` is assumed where the file shows no other."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_BYTES))
     text = io.TextIOWrapper(stream, options.encoding or encoding_of_stream(stream), "surrogateescape", newline="")
@@ -127,8 +127,8 @@ def _names(cells: list[str]) -> list[str]:
     return list(names)
 
 
-def _parts(rows: Iterator[_Row], names: list[str], dates: dict[int, str], options: ReadOptions) -> Iterator[Part]:
-    part, size = Part([], []), 0
+def _parts(rows: Iterator[_Row], names: list[str], dates: dict[int, str], options: ReadOptions) -> Iterator[Piece]:
+    part, size = Piece([], []), 0
     for row in rows:
         try:
             part.documents.append(adopt(_record(row, names, dates), options))
@@ -137,7 +137,7 @@ def _parts(rows: Iterator[_Row], names: list[str], dates: dict[int, str], option
         size += sum(map(len, row.cells)) + len(names) * 16
         if size >= BATCH_BYTES:
             yield part
-            part, size = Part([], []), 0
+            part, size = Piece([], []), 0
     yield part
 
 

@@ -9,7 +9,7 @@ from cluspr_es.clustering import MAX_SAMPLE, METHODS, cluster
 from cluspr_es.commit.manifest import TopicWords
 from cluspr_es.errors import UsageError
 from cluspr_es.index.snapshot import Snapshot
-from cluspr_es.pages.bundle import locate
+from cluspr_es.pages.arrays import locate
 from cluspr_es.topics.sample import Sample, draw
 
 TOPIC_WORDS = 40

@@ -10,9 +10,9 @@ from scipy.sparse import csc_array
 
 from cluspr_es.clustering import METHODS
 from cluspr_es.index.snapshot import Snapshot
+from cluspr_es.pages.arrays import compress, decompress, from_planes, to_planes
 from cluspr_es.pages.writer import Uploader
 from cluspr_es.segment.builder import Draft
-from cluspr_es.segment.postings import compress, decompress, from_planes, to_planes
 from cluspr_es.segment.reader import IDENTITY
 from cluspr_es.store.base import STATISTICS, Record
 from cluspr_es.topics.sample import Sample

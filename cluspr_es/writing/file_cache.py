@@ -8,7 +8,7 @@ import msgspec
 from cluspr_es.crypto.keys import Keys
 from cluspr_es.edge.home import write_private
 from cluspr_es.errors import IntegrityError
-from cluspr_es.segment.postings import compress, decompress
+from cluspr_es.pages.arrays import compress, decompress
 
 # source → file → its stamp when last read, and the sum of its documents' digests. An entry counts only while the
 # collection's own sum agrees, so nothing that another writer does can make it lie.

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from cluspr_es.index.snapshot import Snapshot
-from cluspr_es.pages.bundle import Table, locate
+from cluspr_es.pages.arrays import locate
+from cluspr_es.pages.bundle import Table
 from cluspr_es.segment.reader import Origin
 
 SEEN, GONE = 1, 2
@@ -40,7 +41,7 @@ class _Sieve:
         return (self._bytes.take(places) & bits).nonzero()[0]
 
 
-class Ledger:
+class IdTracker:
     """Numbers stay valid through a run, since its commits only append segments and mark deletions."""
 
     def __init__(self, snapshot: Snapshot) -> None:

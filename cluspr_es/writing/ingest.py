@@ -94,7 +94,7 @@ class Ingest:
         options = {key: value for key, value in (self._before.get(name, Source()).options | given).items() if value}
         roots = [os.fsencode(root) for root in listing.roots]
         source = self._sources[name] = Source(roots, listing.identity, options, list(listing.skipped))
-        held = self._update.ledger.holdings(name)
+        held = self._update.ids.holdings(name)
         settled, how = time.time_ns(), repr(sorted(options.items()))
         changed = self._changed(listing, held, how)
         for file, documents, skipped, done, complete in read_files(changed, ReadOptions(**options)):
@@ -124,7 +124,7 @@ class Ingest:
                 kept.append(held[file.name][0])
             else:
                 changed.append(file)
-        numbers, marks = np.concatenate(kept), self._update.ledger.marks
+        numbers, marks = np.concatenate(kept), self._update.ids.marks
         if marks[numbers].any():  # this run has met some of their ids already, so order matters: read them all
             return listing.files
         marks[numbers] = SEEN
@@ -186,14 +186,14 @@ class Ingest:
         """What this folder held under earlier names. Inodes are reused, so most of that must be in it still."""
         former = {}
         for name in former_names(listing, self._sources):
-            numbers = self._marked([numbers for numbers, _ in self._update.ledger.holdings(name).values()], 0)
+            numbers = self._marked([numbers for numbers, _ in self._update.ids.holdings(name).values()], 0)
             if self._unmoved(numbers, self._texts(self._marked(held.values(), SEEN))) * 2 < len(numbers):
                 former[name] = numbers
         return former
 
     def _marked(self, groups: Iterable[np.ndarray], mark: int) -> np.ndarray:
         numbers = np.concatenate([np.empty(0, np.int64), *groups])
-        return np.sort(numbers[self._update.ledger.marks[numbers] == mark])
+        return np.sort(numbers[self._update.ids.marks[numbers] == mark])
 
     def _texts(self, numbers: np.ndarray) -> Iterator[int]:
         snapshot = self._update.snapshot

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from cluspr_es.clustering import spread
-from cluspr_es.commit.manifest import SegmentInfo
 from cluspr_es.index.snapshot import Snapshot
-from cluspr_es.segment.batch import Entries
+from cluspr_es.pages.arrays import ranges
+from cluspr_es.segment.batch import DocumentBatch
 from cluspr_es.segment.builder import MAX_WEIGHT, Builder
-from cluspr_es.segment.postings import ranges
+from cluspr_es.segment.info import SegmentInfo
 from cluspr_es.writing.session import Session
 
 _TINY = 20_000  # weight up to which a segment always takes in the next
@@ -61,8 +61,8 @@ def rebuild(
         builder = builder or session.builder()
         stored = [None] if topics_from else source.vectors(ranges(batch, source.extents(batch)))
         vectors = [rows for rows in stored if rows is not None]
-        entries = Entries.prepare(source.read(batch), origins, session.uploader.keys)
-        builder.add(entries, vectors if len(vectors) == len(stored) else None)
+        prepared = DocumentBatch.prepare(source.read(batch), origins, session.uploader.keys)
+        builder.add(prepared, vectors if len(vectors) == len(stored) else None)
         if builder.weight > MAX_WEIGHT * 1.2:
             made, builder = (*made, _seal(session, builder, topics_from or source, older + made, by_topic)), None
     return (*made, _seal(session, builder, topics_from or source, older + made, by_topic)) if builder else made

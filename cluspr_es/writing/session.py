@@ -9,12 +9,13 @@ import numpy as np
 from msgspec.structs import replace
 
 from cluspr_es.commit.lease import DisplacedError, Lease, hold
-from cluspr_es.commit.manifest import Manifest, SegmentInfo
-from cluspr_es.commit.manifest_store import Head
+from cluspr_es.commit.manifest import Manifest
+from cluspr_es.commit.manifest_store import ManifestStore
 from cluspr_es.index.snapshot import Snapshot
-from cluspr_es.pages.reader import Files
+from cluspr_es.pages.reader import FileReader
 from cluspr_es.pages.writer import Uploader
 from cluspr_es.segment.builder import Builder, Draft
+from cluspr_es.segment.info import SegmentInfo
 from cluspr_es.segment.inverted import CENTRAL_LIMIT, write_inverted
 from cluspr_es.segment.postings import Lists
 from cluspr_es.store.base import topic_index
@@ -24,13 +25,13 @@ _PER_TOPIC = 16
 
 
 @contextmanager
-def writing(head: Head, earlier: Snapshot, wait: float, tidy: bool = True) -> Iterator["Session"]:
+def writing(manifests: ManifestStore, earlier: Snapshot, wait: float, tidy: bool = True) -> Iterator["Session"]:
     """Cleans up after the last writer first, and afterwards deletes what has outlived its grace."""
-    with hold(head, wait) as lease, ThreadPoolExecutor(4, "cluspr-build") as pool:
+    with hold(manifests, wait) as lease, ThreadPoolExecutor(4, "cluspr-build") as pool:
         if tidy and lease.manifest.untidy:
             lease.sweep()
         same_key = earlier.files.keys is lease.state.keys
-        files = earlier.files if same_key else Files(head.store, lease.state.keys)
+        files = earlier.files if same_key else FileReader(manifests.store, lease.state.keys)
         session = Session(lease, Snapshot(files, lease.manifest, earlier), lease.uploader, pool)
         is_open = lease.manifest.settings.statistics == "open"
         before = statistics.catch_up(session.snapshot) if is_open and tidy else None

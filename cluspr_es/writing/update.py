@@ -7,19 +7,20 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from cluspr_es.commit.manifest import Clustering, SegmentInfo
+from cluspr_es.commit.manifest import Clustering
 from cluspr_es.documents import Document, Skipped
 from cluspr_es.errors import UsageError
 from cluspr_es.index.snapshot import Snapshot
+from cluspr_es.pages.arrays import compress, to_planes
 from cluspr_es.reports import Report
 from cluspr_es.segment import records
-from cluspr_es.segment.batch import Entries
+from cluspr_es.segment.batch import DocumentBatch
 from cluspr_es.segment.builder import MAX_WEIGHT, Builder, Draft
-from cluspr_es.segment.postings import compress, to_planes
+from cluspr_es.segment.info import SegmentInfo
 from cluspr_es.segment.reader import NO_ORIGIN, Origin
 from cluspr_es.topics.placing import place
 from cluspr_es.topics.policy import Verdict, decide
-from cluspr_es.writing.id_tracker import GONE, SEEN, Ledger, digest_values
+from cluspr_es.writing.id_tracker import GONE, SEEN, IdTracker, digest_values
 from cluspr_es.writing.merging import merge_due
 from cluspr_es.writing.recluster import recluster
 from cluspr_es.writing.session import Session
@@ -60,7 +61,7 @@ class Update:
 
     def __init__(self, snapshot: Snapshot, session: Session | None) -> None:
         self.report = Report()
-        self.ledger = Ledger(snapshot)
+        self.ids = IdTracker(snapshot)
         self.repeated: list[tuple[str, Origin]] = []  # ids that this run brought with two different contents
         self.snapshot = snapshot
         self._session = session
@@ -74,64 +75,64 @@ class Update:
         """Returns each document's digest."""
         if self._builder and (self._builder.weight >= MAX_WEIGHT or time.monotonic() > self._committed_at + CHECKPOINT):
             self._commit(last=False)
-        entries = Entries.prepare(documents, origins or [NO_ORIGIN] * len(documents), self.snapshot.files.keys)
-        digests, entries = digest_values(entries.rows), self._latest(entries)
-        old, same = self.ledger.find(entries.rows)
+        batch = DocumentBatch.prepare(documents, origins or [NO_ORIGIN] * len(documents), self.snapshot.files.keys)
+        digests, batch = digest_values(batch.rows), self._latest(batch)
+        old, same = self.ids.find(batch.rows)
         known = old >= 0
         self.report.added += int((~known).sum())
         self.report.unchanged += int(same.sum())
         self.report.updated += int((known & ~same).sum())
         changed = np.flatnonzero(known & ~same)
-        self._repeat(entries, changed[self.ledger.marks[old[changed]] == SEEN])
+        self._repeat(batch, changed[self.ids.marks[old[changed]] == SEEN])
         if origins and same.any():  # a document that another file now provides must belong to that file
-            stays = [was in (None, now) for was, now in zip(self.ledger.origins(old), entries.origins, strict=True)]
-            same = same & (np.array(stays) | (self.ledger.marks[old] == SEEN))
-        self.ledger.marks[old[same]] = SEEN
+            stays = [was in (None, now) for was, now in zip(self.ids.origins(old), batch.origins, strict=True)]
+            same = same & (np.array(stays) | (self.ids.marks[old] == SEEN))
+        self.ids.marks[old[same]] = SEEN
         self._doom(old[known & ~same])
         if not same.all():
-            self._store(entries.select(np.flatnonzero(~same)))
+            self._store(batch.select(np.flatnonzero(~same)))
         return digests
 
-    def _latest(self, entries: Entries) -> Entries:
+    def _latest(self, batch: DocumentBatch) -> DocumentBatch:
         """Of documents with one id in a batch, the last counts."""
-        if np.diff(np.sort(entries.rows["key"])).all():
-            return entries
-        keys = entries.rows["key"].tolist()
+        if np.diff(np.sort(batch.rows["key"])).all():
+            return batch
+        keys = batch.rows["key"].tolist()
         last = {key: at for at, key in enumerate(keys)}
         winners = np.array([last[key] for key in keys])
-        differing = np.flatnonzero(entries.rows["digest"] != entries.rows["digest"][winners])
-        self._repeat(entries, differing)
+        differing = np.flatnonzero(batch.rows["digest"] != batch.rows["digest"][winners])
+        self._repeat(batch, differing)
         self.report.updated += len(differing)
         self.report.unchanged += len(keys) - len(last) - len(differing)
-        return entries.select(np.unique(winners))
+        return batch.select(np.unique(winners))
 
-    def _repeat(self, entries: Entries, positions: np.ndarray) -> None:
-        self.repeated += [(entries.documents[at].id, entries.origins[at]) for at in positions.tolist()]
+    def _repeat(self, batch: DocumentBatch, positions: np.ndarray) -> None:
+        self.repeated += [(batch.documents[at].id, batch.origins[at]) for at in positions.tolist()]
 
-    def _store(self, entries: Entries) -> None:
+    def _store(self, batch: DocumentBatch) -> None:
         if self._session:
             self._builder = self._builder or self._session.builder()
-            numbers = self._builder.add(entries) + self.snapshot.size
+            numbers = self._builder.add(batch) + self.snapshot.size
         else:
-            numbers = np.arange(self._next, self._next + len(entries.rows))
+            numbers = np.arange(self._next, self._next + len(batch.rows))
             self._next += len(numbers)
-        self.ledger.note(entries.rows, numbers)
+        self.ids.note(batch.rows, numbers)
         self._added += len(numbers)
 
     def _doom(self, numbers: np.ndarray) -> None:
         if len(numbers):
-            self.ledger.marks[numbers] = GONE
+            self.ids.marks[numbers] = GONE
             self._doomed.append(numbers)
 
     def remove(self, numbers: np.ndarray) -> None:
-        numbers = np.unique(numbers[self.ledger.marks[numbers] != GONE])
+        numbers = np.unique(numbers[self.ids.marks[numbers] != GONE])
         self._doom(numbers)
         self._removed += len(numbers)
         self.report.removed += len(numbers)
 
     def finish(self, **changes: Any) -> Report:
         """Commit what is pending, with these further changes to the manifest, and merge segments if that is due."""
-        self.ledger.release()
+        self.ids.release()
         if self._session:
             if self._builder or self._doomed:
                 self._commit(last=True, **changes)
@@ -143,7 +144,7 @@ class Update:
     def _commit(self, last: bool, **changes: Any) -> None:
         session, state = self._session, self.snapshot.manifest.clustering
         assert session
-        self.ledger.forget_pending()
+        self.ids.forget_pending()
         segments = self.snapshot.manifest.segments
         session.expect_topics(self._added)
         if (last or not state.topics) and session.lease.bulky:
@@ -155,7 +156,7 @@ class Update:
         self._publish(session, view, draft, state, last, changes)
         self.snapshot = session.snapshot
         if not last:
-            self.ledger.follow(self.snapshot)
+            self.ids.follow(self.snapshot)
         self._doomed, self._added, self._removed, self._committed_at = [], 0, 0, time.monotonic()
 
     def _with_deletions(self, session: Session, draft: Draft | None) -> tuple[SegmentInfo, ...]:

@@ -5,15 +5,16 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from cluspr_es.commit.manifest import Clustering, Manifest, Rotation, SegmentInfo
+from cluspr_es.commit.manifest import Clustering, Manifest, Rotation
 from cluspr_es.edge.keyring import Keyring
 from cluspr_es.errors import IntegrityError
 from cluspr_es.index.snapshot import Snapshot
 from cluspr_es.index.sources import Source, read_sources, write_sources
 from cluspr_es.index.verify import Inspection
-from cluspr_es.pages.reader import Files
+from cluspr_es.pages.reader import FileReader
 from cluspr_es.pages.writer import Uploader
 from cluspr_es.reports import Damage
+from cluspr_es.segment.info import SegmentInfo
 from cluspr_es.store.base import STATISTICS, topic_index
 from cluspr_es.topics.placing import without_lost_words
 from cluspr_es.topics.statistics import PROPOSAL
@@ -98,7 +99,7 @@ def rotate(session: Session, keyring: Keyring) -> None:
     if not progress or (progress.key, progress.generation) != (keys.header.key, old.manifest.generation):
         progress = Rotation(keys.header.key, old.manifest.generation)
     uploader = Uploader(lease.store, keys)
-    files = Files(lease.store, keys)
+    files = FileReader(lease.store, keys)
     new = Session(lease, Snapshot(files, replace(old.manifest, segments=())), uploader, session.pool)
     try:
         while True:

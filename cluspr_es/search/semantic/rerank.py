@@ -37,7 +37,7 @@ WEIGHTS = {"semantic": Weights(1.0, 0.3, 0.8, 0.6), "neural": Weights(1.5, 0.3, 
 
 
 class Evidence(NamedTuple):
-    bm25: np.ndarray
+    retrieval: np.ndarray
     reading: Reading
     passage: np.ndarray  # the cosine between the query and the best passage
     exact: np.ndarray  # those that stay on top
@@ -54,27 +54,27 @@ def rerank(snapshot: Snapshot, mode: str, asked: Asked, candidates: list[Candida
     pool, rest = candidates[: DEPTH[mode]], candidates[DEPTH[mode] :]
     if len(pool) < 2 or pool[0].score <= 0 or not asked.typed:
         return candidates
-    merits = blend(gather(snapshot, mode, asked, pool), WEIGHTS[mode])
+    merits = blend(weigh(snapshot, mode, asked, pool), WEIGHTS[mode])
     scores = pool[-1].score + pool[0].score * (merits - merits.min()).astype(float).round(4)
     scored = zip(pool, scores.tolist(), strict=True)
     return in_order([Candidate(old.number, score, old.head, old.part, old.text) for old, score in scored]) + rest
 
 
-def gather(snapshot: Snapshot, mode: str, asked: Asked, pool: list[Candidate]) -> Evidence:
+def weigh(snapshot: Snapshot, mode: str, asked: Asked, pool: list[Candidate]) -> Evidence:
     query, model = _query(asked), snapshot.model
     texts = [f"{each.head.title[:_TITLE]}\n{signals.excerpt(each.text, query)}" for each in pool]
     reading, passage = signals.read(texts, query, snapshot.analyzer, model), np.zeros(len(pool))
     if mode == "neural" and model:
         passage, vectors = _best_passages(snapshot, model, asked.text, pool, texts)
         reading = reading._replace(same_meaning=(reading.same_meaning + 2 * signals.alike(vectors)) / 3)
-    bm25 = np.array([candidate.score for candidate in pool]) / pool[0].score
-    return Evidence(bm25, reading, passage, _exact(snapshot, asked.typed, pool))
+    retrieval = np.array([candidate.score for candidate in pool]) / pool[0].score
+    return Evidence(retrieval, reading, passage, _exact(snapshot, asked.typed, pool))
 
 
 def blend(evidence: Evidence, weights: Weights) -> np.ndarray:
     """Each candidate's own merit, raised if it resembles the leaders and if those most like it have merit too."""
     early, near, same_words, same_meaning = evidence.reading
-    own = evidence.bm25 + weights.early * early + weights.near * near + weights.passage * evidence.passage
+    own = evidence.retrieval + weights.early * early + weights.near * near + weights.passage * evidence.passage
     leaders = np.exp((own - own.max()) / _LEADERS)
     ties = np.exp(4 * same_meaning + 8 * same_words)
     np.fill_diagonal(ties, 0)

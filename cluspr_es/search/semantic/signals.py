@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cluspr_es.search.lists.postings import K1, B
-from cluspr_es.search.semantic.word_cache import Glossary, glossary
+from cluspr_es.search.semantic.word_cache import WordCache, word_cache
 from cluspr_es.text.analysis import Analyzer
 from cluspr_es.text.chunks import END
 from cluspr_es.text.model import Model
@@ -65,7 +65,7 @@ def alike(rows: np.ndarray) -> np.ndarray:
 class _Tokens:
     """The terms of some texts, stop words left out, in one run. Column 0 opens each text and matches nothing."""
 
-    def __init__(self, texts: Sequence[str], known: Glossary) -> None:
+    def __init__(self, texts: Sequence[str], known: WordCache) -> None:
         run = known.number(texts)
         terms = known.terms.take(run)
         opens = run == END
@@ -91,7 +91,7 @@ class _Tokens:
 
 
 def read(texts: Sequence[str], query: Sequence[Word], analyzer: Analyzer, model: Model | None) -> Reading:
-    known = glossary(analyzer, model)
+    known = word_cache(analyzer, model)
     tokens = _Tokens(texts, known)
     width, shares = len(tokens.written), np.array([word.share for word in query], np.float32)
     own = (np.array([known.term_numbers.get(word.term, 0) for word in query])[:, None] == tokens.terms).argmax(axis=1)

@@ -13,7 +13,7 @@ _FULL = 60_000
 _BITS = 17
 
 
-class Glossary:
+class WordCache:
     """Numbers words. Stop words and `END` have term 0."""
 
     def __init__(self, analyzer: Analyzer, model: Model | None) -> None:
@@ -55,12 +55,12 @@ class Glossary:
         self.size = rows.stop
 
 
-_current: dict[tuple[Analyzer, Model | None], Glossary] = {}
+_current: dict[tuple[Analyzer, Model | None], WordCache] = {}
 
 
-def glossary(analyzer: Analyzer, model: Model | None) -> Glossary:
+def word_cache(analyzer: Analyzer, model: Model | None) -> WordCache:
     """A full one is given up for an empty one."""
     found = _current.get((analyzer, model))
     if found is None or found.size > _FULL * 0.9:
-        found = _current[analyzer, model] = Glossary(analyzer, model)
+        found = _current[analyzer, model] = WordCache(analyzer, model)
     return found

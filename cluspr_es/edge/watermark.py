@@ -1,0 +1,71 @@
+"""The newest manifest that this machine has seen of one collection in one store. It only rises."""
+
+import hashlib
+import logging
+import os
+import threading
+
+import msgspec
+
+from cluspr_es.edge.home import Home, Known, read_known, write_private
+
+log = logging.getLogger("cluspr_es")
+
+_UNSAVED = "Cannot write %s (%s), so a rollback to before now may go unnoticed. Check free space and permissions."
+_WAIT = 10.0  # seconds, for a lock that is held for one small write
+
+
+class Watermark:
+    def __init__(self, home: Home, name: str, store: str, ca_cert: str | None) -> None:
+        self._store = home.portable(store)
+        label = f"{name}.{hashlib.sha256(os.fsencode(self._store)).hexdigest()[:12]}"
+        self._path = home.settings / f"{label}.json"
+        self.lock = home.settings / f"{label}.lock"
+        self.cache = home.cache / f"{label}.files"
+        self._seen: Known | None = None
+        self._raising = threading.Lock()
+        self._warned = False
+        known = self.recall()
+        self.ca_cert = ca_cert or (known.ca_cert if known else None)
+
+    def recall(self) -> Known | None:
+        """The file's entry, unless this process has itself seen a later manifest of the same collection."""
+        saved, seen = read_known(self._path), self._seen
+        if saved and seen and saved.collection == seen.collection and saved.sequence < seen.sequence:
+            return seen
+        return saved or seen
+
+    def remember(self, entry: Known, *, force: bool = False) -> None:
+        """Only `force` lowers the mark."""
+        entry = msgspec.structs.replace(entry, store=self._store, ca_cert=self.ca_cert)
+        with self._raising:
+            known = self.recall()
+            if not force and _is_ahead(known, entry):
+                return
+            self._seen = entry
+            try:
+                if entry != known:
+                    self._save(entry, force)
+            except OSError as error:
+                if not self._warned:
+                    log.warning(_UNSAVED, self._path, error.strerror or "it is locked")
+                self._warned = True
+
+    def _save(self, entry: Known, force: bool) -> None:
+        """Compare and write under one lock, or a slower process would overwrite a later mark with its own."""
+        from filelock import FileLock
+
+        self._path.parent.mkdir(0o700, parents=True, exist_ok=True)
+        with FileLock(f"{self.lock}-mark", mode=0o600).acquire(_WAIT, 0.002):
+            saved = read_known(self._path)
+            if force or not _is_ahead(saved, entry):
+                write_private(self._path, msgspec.json.encode(entry), durable=not saved)
+
+    def forget(self) -> None:
+        self._seen = None
+        self._path.unlink(missing_ok=True)
+        self.cache.unlink(missing_ok=True)
+
+
+def _is_ahead(known: Known | None, entry: Known) -> bool:
+    return known is not None and known.sequence > entry.sequence

@@ -1,0 +1,61 @@
+"""Arrays as compressed bytes, and small operations on arrays that every layer uses."""
+
+import threading
+from collections.abc import Sequence, Sized
+
+import numpy as np
+import zstandard
+from numpy.typing import DTypeLike
+
+
+class _Contexts(threading.local):
+    def __init__(self) -> None:
+        self.compressor = zstandard.ZstdCompressor(level=1)
+        self.decompressor = zstandard.ZstdDecompressor()
+
+
+_zstd = _Contexts()
+
+
+def compress(data: bytes) -> bytes:
+    return _zstd.compressor.compress(data)
+
+
+def decompress(data: bytes) -> bytes:
+    return _zstd.decompressor.decompress(data)
+
+
+def compress_apart(pieces: Sequence[bytes]) -> bytes:
+    """One frame with a block for each piece, so that each gets its own entropy table."""
+    stream = _zstd.compressor.compressobj(sum(map(len, pieces)))
+    blocks = [stream.compress(piece) + stream.flush(zstandard.COMPRESSOBJ_FLUSH_BLOCK) for piece in pieces]
+    return b"".join([*blocks, stream.flush()])
+
+
+def to_planes(rows: np.ndarray) -> bytes:
+    """Every row's first byte, then every second byte, and so on, which compresses far better."""
+    return np.ascontiguousarray(rows).view(np.uint8).reshape(len(rows), rows.itemsize).T.tobytes()
+
+
+def from_planes(data: bytes, dtype: DTypeLike) -> np.ndarray:
+    planes = np.frombuffer(data, np.uint8).reshape(np.dtype(dtype).itemsize, -1)
+    return np.ascontiguousarray(planes.T).reshape(-1).view(dtype)
+
+
+def ranges(starts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """`arange(start, start + size)` for each pair, end to end."""
+    sizes = sizes.astype(np.int64)
+    return np.repeat(starts - (np.cumsum(sizes) - sizes), sizes) + np.arange(sizes.sum())
+
+
+def sizes_of(items: Sequence[Sized]) -> np.ndarray:
+    return np.fromiter(map(len, items), np.int64, len(items))
+
+
+def locate(known: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Which of `wanted` are in the sorted array `known`, as positions in each. Of equal keys, the last counts."""
+    if not len(known):
+        return np.empty(0, np.intp), np.empty(0, np.intp)
+    at = known.searchsorted(wanted, "right") - 1
+    found = (known.take(at, mode="clip") == wanted).nonzero()[0]
+    return found, at[found]

@@ -1,0 +1,46 @@
+"""What the manifest says of a segment."""
+
+from collections.abc import Iterator
+
+import msgspec
+
+from cluspr_es.pages.file import Bundle, File
+from cluspr_es.store.base import CENTRAL
+
+
+class Inverted(msgspec.Struct, frozen=True):
+    """The part of a segment that re-clustering rewrites."""
+
+    lexicon: Bundle
+    postings: tuple[File, ...]  # one for each topic, or a single one in the central index
+    novel: tuple[int, ...]  # by topic, the tokens that no older segment has
+
+    @property
+    def central(self) -> bool:
+        return self.postings[0].index == CENTRAL
+
+
+class SegmentInfo(msgspec.Struct, frozen=True):
+    documents: int
+    parts: int  # a long document is stored and indexed in several
+    weight: int  # the memory that building it takes, in postings
+    text: File
+    layout: Bundle
+    tables: Bundle
+    inverted: Inverted | None = None  # None only before the segment is committed
+    vectors: File | None = None
+    keywords: File | None = None
+    deletions: File | None = None
+    deleted: int = 0
+
+    @property
+    def live(self) -> int:
+        return self.documents - self.deleted
+
+    def files(self) -> Iterator[tuple[str, File]]:
+        yield from (("text", self.text), ("layout", self.layout.file), ("tables", self.tables.file))
+        if self.inverted:
+            yield "lexicon", self.inverted.lexicon.file
+            yield from (("postings", file) for file in self.inverted.postings)
+        optional = (("vectors", self.vectors), ("keywords", self.keywords), ("deletions", self.deletions))
+        yield from ((role, file) for role, file in optional if file)
