@@ -13,6 +13,7 @@ import tantivy
 from msgspec.json import decode, encode
 
 from cluspr_es.store import canonical
+from cluspr_es.store.base import ServerOptions
 from cluspr_es.store.connection import Connection
 
 # Lucene's English stop words, so that both peers drop the same ones.
@@ -39,7 +40,7 @@ class Plaintext:
     """OpenSearch or Elasticsearch, through the same client code as our store."""
 
     def __init__(self, url: str, name: str) -> None:
-        self.server = Connection(canonical(url), None)
+        self.server = Connection(canonical(url), ServerOptions())
         self.name = name
 
     def call(self, method: str, path: str, body: Any = None) -> Any:

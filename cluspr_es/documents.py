@@ -51,7 +51,10 @@ class Routing:
 
 @dataclass(slots=True)
 class Results:
-    """`total` is set only when every match was counted. `words` are the query's own, `added` the related ones."""
+    """`total` is set only when every match was counted.
+
+    `words` are the query's own, `unknown` those of them that no document has, and `added` the related ones.
+    """
 
     query: str
     hits: list[Hit]
@@ -62,3 +65,4 @@ class Results:
     took_ms: float = 0.0
     pages_read: int = 0
     suggestion: str | None = None
+    unknown: list[str] = field(default_factory=list)

@@ -19,6 +19,10 @@ class NotFoundError(UsageError):
     """No such collection, document or topic."""
 
 
+class ModelError(UsageError):
+    """The collection's model cannot be had on this machine."""
+
+
 class StoreError(ClusprError):
     """The store cannot be reached, or refuses."""
 
@@ -45,3 +49,9 @@ class BusyError(ClusprError):
     """Another writer holds the collection."""
 
     exit_code = 7
+
+
+class DeadlineError(ClusprError):
+    """A search ran out of time, or was called off."""
+
+    exit_code = 4

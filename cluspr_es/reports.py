@@ -7,7 +7,11 @@ from cluspr_es.documents import Skipped
 
 @dataclass(slots=True)
 class Report:
-    """Of a change. `missing` counts documents that have gone from their source but were kept."""
+    """Of a change.
+
+    `missing` counts documents that have gone from their source but were kept, and `erased` those that were kept out
+    because they had been purged. In a dry run, `ids` are those of the documents that would be removed.
+    """
 
     collection: str = ""
     store: str = ""
@@ -19,6 +23,8 @@ class Report:
     skipped: list[Skipped] = field(default_factory=list)
     reclustered: bool = False
     decision: str = ""
+    erased: int = 0
+    ids: list[str] = field(default_factory=list)
 
     def include(self, other: "Report") -> None:
         self.added += other.added
@@ -26,6 +32,7 @@ class Report:
         self.unchanged += other.unchanged
         self.removed += other.removed
         self.missing += other.missing
+        self.erased += other.erased
         self.skipped += other.skipped
         if other.reclustered or (other.decision and not self.reclustered):
             self.decision = other.decision
@@ -62,6 +69,7 @@ class Status:
     vectors: bool
     decision: str
     sources: list[str]
+    exclusions: dict[str, list[str]]  # by source
     skipped: list[Skipped]
 
 

@@ -14,7 +14,7 @@ from cluspr_es import Collection, Document
 from cluspr_es.commit import lease
 from cluspr_es.errors import BusyError
 from cluspr_es.store.base import STATISTICS
-from cluspr_es.writing import merging, update
+from cluspr_es.writing import batching, merging, update
 
 THOROUGH = os.environ.get("CLUSPR_TEST_THOROUGH") == "1"
 QUERIES = ("soil harbour", "the", "invoice -ledger", '"the report"', "run* violin", "n:[2 TO 9] of", "onlyd1 onlyd5")
@@ -77,7 +77,7 @@ def seeded(site, count=40, **options):
 def small_segments(monkeypatch, weight=3000, batch=20):
     monkeypatch.setattr(update, "MAX_WEIGHT", weight)
     monkeypatch.setattr(merging, "MAX_WEIGHT", weight)
-    monkeypatch.setattr(update, "BATCH_DOCUMENTS", batch)
+    monkeypatch.setattr(batching, "BATCH_DOCUMENTS", batch)
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import subprocess
 import sys
 import uuid
@@ -7,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from opensearch import Node, installation
+from proxies import nginx
 
 from cluspr_es import Collection
 from cluspr_es.store import open_store
@@ -119,3 +121,12 @@ def remote(server, tmp_path):
     site = Site(tmp_path, server)
     yield site
     site.clear()
+
+
+@pytest.fixture(scope="module")
+def proxy(server, tmp_path_factory):
+    if not (program := shutil.which("nginx") or shutil.which("/usr/sbin/nginx")):
+        unavailable("no nginx")
+    folder = tmp_path_factory.mktemp("nginx")
+    with nginx(program, folder, server) as url:
+        yield url, folder

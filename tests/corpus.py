@@ -28,7 +28,7 @@ def stored(site):
     """Every record but the manifest, by index and id."""
     store = site.raw()
     addresses = [(index, id) for index in store.indices() for id in store.ids(index)]
-    found = dict(zip(addresses, store.get(addresses)[0] if addresses else [], strict=True))
+    found = dict(zip(addresses, store.get(addresses) if addresses else [], strict=True))
     store.close()
     return found
 

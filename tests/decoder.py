@@ -65,7 +65,8 @@ class Decoder:
             query = "SELECT name, id, value FROM pages JOIN indices ON number = place WHERE collection = ?"
             self.records = {(index, id): value for index, id, value in db.execute(query, [name])}
         header, self.collection, self.secret = sealed[:48], sealed[8:24], secret
-        assert header[:8] == b"cluspr\0\1" and header[24:32] == derive(secret, b"key id")[:8]
+        assert header[:8] in (b"cluspr\0\1", b"cluspr\0\2") and header[24:32] == derive(secret, b"key id")[:8]
+        self.format = header[6:8]
         assert zlib.crc32(sealed[:-4]).to_bytes(4, "big") == sealed[-4:]
         padded = unseal(derive(self.key(b"manifest"), b"file", header[32:]), sealed[48:-4], header)
         self.manifest = json.loads(zstandard.decompress(padded[4 : 4 + int.from_bytes(padded[:4], "big")]))
@@ -79,7 +80,7 @@ class Decoder:
         for number in range(count * (1 + mirrored)):
             place = id + number.to_bytes(8, "big")
             name = urlsafe_b64encode(hmac.digest(self.key(b"page ids"), place, "sha256")[:15]).decode()
-            pages.append(unseal(key, self.records[index, name], b"\0\1" + self.collection + place))
+            pages.append(unseal(key, self.records[index, name], self.format + self.collection + place))
         assert not mirrored or pages[:count] == pages[count:]
         return b"".join(pages)[:size]
 

@@ -1,4 +1,4 @@
-"""What the sample collection in data/format-1 holds. `python tests/format_sample.py` makes it again."""
+"""What the sample collections in data/ hold. `python tests/format_sample.py` makes the current format's again."""
 
 import shutil
 import sqlite3
@@ -8,9 +8,10 @@ from pathlib import Path
 
 from cluspr_es import Collection, Document
 from cluspr_es.crypto.keyfile import KeyFile
+from cluspr_es.crypto.keys import FORMAT
 from cluspr_es.edge.keyring import save
 
-FOLDER = Path(__file__).parent / "data" / "format-1"
+DATA = Path(__file__).parent / "data"
 SECRET = b"a public test key, not a secret!"
 
 LOG = [
@@ -41,8 +42,9 @@ def make():
             docs.delete(["mistake"])
         with closing(sqlite3.connect(home / "store.db")) as db:  # SQLite's own pages, smaller, for a smaller file
             db.executescript("PRAGMA journal_mode = DELETE; PRAGMA page_size = 1024; VACUUM; PRAGMA journal_mode = WAL")
+        (folder := DATA / f"format-{FORMAT}").mkdir(exist_ok=True)
         for name in ("public.key", "store.db"):
-            shutil.copyfile(home / name, FOLDER / name)
+            shutil.copyfile(home / name, folder / name)
 
 
 if __name__ == "__main__":

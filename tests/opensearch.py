@@ -57,6 +57,7 @@ class Node:
         chosen = {
             "network.host": "127.0.0.1",
             "http.port": port,
+            "node.attr.zone": "a",
             "path.data": str(self.folder / "data"),
             "path.logs": str(self.folder / "logs"),
             "path.repo": str(self.folder / "snapshots"),

@@ -7,6 +7,7 @@ from corpus import documents, ranking, stored
 
 from cluspr_es import Document
 from cluspr_es.lifecycle.location import Location
+from cluspr_es.lifecycle.options import Access
 from cluspr_es.pages.reader import FileReader
 from cluspr_es.store.base import CENTRAL
 
@@ -36,7 +37,7 @@ def answers(site, **options):
 
 def head(site):
     """The manifest, opened, with its keys."""
-    place = Location(site.name, site.home, site.store)
+    place = Location(Access(site.name, site.home, site.store))
     with closing(place.store):
         return place.open()
 

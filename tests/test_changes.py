@@ -9,8 +9,9 @@ from cluspr_es import Document
 from cluspr_es.commit import lease
 from cluspr_es.errors import UsageError
 from cluspr_es.segment import records
-from cluspr_es.text.model import DEFAULT_MODEL, Model
-from cluspr_es.writing import merging, session, update
+from cluspr_es.text.model import Model
+from cluspr_es.text.model_files import DEFAULT_MODEL
+from cluspr_es.writing import batching, merging, session
 
 
 def counts(report):
@@ -36,7 +37,7 @@ def test_the_last_version_of_an_id_wins_across_batches_and_checkpoints(local, mo
 
 
 def test_an_id_stored_several_times_in_one_segment_is_found_alive(local, monkeypatch):
-    monkeypatch.setattr(update, "BATCH_DOCUMENTS", 400)
+    monkeypatch.setattr(batching, "BATCH_DOCUMENTS", 400)
     with local.create() as docs:
         docs.add(documents(9000, words=5, prefix="other") + [one for seed in range(3) for one in documents(400, seed)])
     with local.open() as docs:

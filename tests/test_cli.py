@@ -31,7 +31,7 @@ def test_the_first_run_says_where_the_key_is_and_to_back_it_up(notes):
 def test_each_topic_has_its_own_index_and_an_abstract_of_real_words(notes):
     topics, status = notes.json("topics")["topics"], notes.json("status")
     assert notes.raw().indices() == ["central", *(f"topic-{topic['id']:02}" for topic in topics)]
-    assert (status["documents"], status["topics"], status["format"]) == (24, len(topics), 1)
+    assert (status["documents"], status["topics"], status["format"]) == (24, len(topics), 2)
     assert status["tokens"] == sum(topic["tokens"] for topic in topics)
     written = set(re.findall("[a-z]+", " ".join(path.read_text() for path in NOTES.glob("*/*")).lower()))
     assert len(topics) > 2

@@ -1,6 +1,7 @@
 """Writers take turns, and readers never notice them."""
 
 import itertools
+import math
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -23,6 +24,7 @@ from corpus import documents
 
 from cluspr_es import Document
 from cluspr_es.commit import lease
+from cluspr_es.commit.manifest_store import ManifestStore
 from cluspr_es.errors import BusyError
 
 
@@ -121,7 +123,7 @@ class Stall:
 @pytest.mark.parametrize("change", ["add", "shrink"])
 def test_a_writer_displaced_at_any_call_harms_nobody(site, monkeypatch, change):
     monkeypatch.setattr(lease, "GRACE", 0)
-    monkeypatch.setattr(lease.Lease, "_holder", lambda self: lease.Holder(self._id, self._home, 0))
+    monkeypatch.setattr(ManifestStore, "unchanged_for", lambda *_: math.inf)
     docs, live = seeded(site)
     other = elsewhere(site)
     for at in itertools.count(0, 5 if site.on_server and not THOROUGH else 1):
@@ -139,7 +141,7 @@ def test_a_writer_displaced_at_any_call_harms_nobody(site, monkeypatch, change):
 
 
 def test_a_displaced_writer_that_cannot_read_its_input_again_says_so(local, monkeypatch):
-    monkeypatch.setattr(lease.Lease, "_holder", lambda self: lease.Holder(self._id, self._home, 0))
+    monkeypatch.setattr(ManifestStore, "unchanged_for", lambda *_: math.inf)
     docs, live = seeded(local)
 
     def overtaken():

@@ -152,10 +152,10 @@ def test_a_restart_of_the_server_in_mid_run(node, tmp_path):
 DIES_HALFWAY = """
 import os, signal
 from cluspr_es.cli import main
-from cluspr_es.writing import ingest
+from cluspr_es.writing import batching
 from cluspr_es.writing import update
 
-ingest.BATCH_DOCUMENTS, update.CHECKPOINT = 10, 0
+batching.BATCH_DOCUMENTS, update.CHECKPOINT = 10, 0
 add, batches = update.Update.add, iter(range(99))
 update.Update.add = lambda *given: add(*given) if next(batches) < 6 else os.kill(os.getpid(), signal.SIGKILL)
 main()

@@ -1,14 +1,17 @@
 """The format is what docs/format.md says, and collections that were written earlier still open."""
 
+import json
 import shutil
 import zlib
 from contextlib import closing
 
 import pytest
+import zstandard
+from conftest import Site
 from corpus import documents
 from decoder import Decoder, read_key
-from format_sample import FOLDER, LIVE, SECRET
-from tampering import set_manifest
+from format_sample import DATA, LIVE, SECRET
+from tampering import back_up, head, restore, set_manifest
 
 from cluspr_es.crypto.keyfile import KeyFile
 
@@ -17,17 +20,22 @@ def as_tuples(some):
     return [(document.id, document.title, document.text, document.fields) for document in some]
 
 
-@pytest.fixture
-def sample(local):
-    shutil.copyfile(FOLDER / "store.db", local.store)
-    local.name = "sample"
-    local.run("keys", "import", FOLDER / "public.key")
-    return local
+def copy_of(format, site):
+    """The sample's records, put into the site's store. Its name is sealed in it."""
+    site.name, copy = "sample", Site(site.folder / "copy")
+    copy.name = site.name
+    copy.folder.mkdir()
+    shutil.copyfile(DATA / f"format-{format}" / "store.db", copy.store)
+    restore(site, back_up(copy))
+    site.run("keys", "import", DATA / f"format-{format}" / "public.key")
+    return site
 
 
-def test_the_decoder_opens_the_sample(sample):
-    decoder = Decoder(sample.store, "sample", read_key((FOLDER / "public.key").read_text()))
-    assert decoder.documents() == as_tuples(LIVE)
+@pytest.mark.parametrize("format", [1, 2])
+def test_the_decoder_opens_the_sample(local, format):
+    key = read_key((DATA / f"format-{format}" / "public.key").read_text())
+    decoder = Decoder(copy_of(format, local).store, "sample", key)
+    assert decoder.format == bytes([0, format]) and decoder.documents() == as_tuples(LIVE)
     assert decoder.frequencies("lamp") == {f"night-{night}": 1 for night in range(120)}
     assert decoder.frequencies("wick") == {"stores": 1, "manual": 1000}
     assert decoder.frequencies("gate") == {f"night-{night}": 1 for night in range(1, 120, 3)} | {"manual": 1}
@@ -36,11 +44,12 @@ def test_the_decoder_opens_the_sample(sample):
     assert [segment["deleted"] for segment in decoder.manifest["segments"]] == [1]
 
 
-def test_the_product_opens_the_sample_and_adds_to_it(sample):
-    with sample.open() as docs:
+@pytest.mark.parametrize("format", [1, 2])
+def test_the_product_opens_the_sample_and_adds_to_it(site, format):
+    with copy_of(format, site).open() as docs:
         assert list(docs.export()) == LIVE and docs.verify().damage == []
         assert {hit.id for hit in docs.search('"lock the gate" OR März', mode="lexical").hits} == {"manual", "visit"}
-        assert docs.count("fog night:[0 TO 5]") == 2
+        assert docs.count("fog night:[0 TO 5]") == 2 and docs.count("date:2024-03") == 1
         report = docs.add(LIVE + documents(1))
         assert (report.added, report.unchanged) == (1, len(LIVE))
 
@@ -63,8 +72,30 @@ def test_the_decoder_opens_a_protected_key():
     assert read_key(KeyFile.wrap(SECRET, "open sesame").encode(), "open sesame") == SECRET
 
 
-def test_a_later_format_asks_for_an_upgrade(sample):
-    with closing(sample.raw()) as store:
-        body = b"cluspr\0\2" + store.manifest()[0][8:-4]
+def test_a_later_format_asks_for_an_upgrade(local):
+    local.create().close()
+    with closing(local.raw()) as store:
+        body = b"cluspr\0\3" + store.manifest()[0][8:-4]
         set_manifest(store, body + zlib.crc32(body).to_bytes(4))
-    assert "Upgrade" in sample.run("status", code=2).stderr
+    assert "Upgrade" in local.run("status", code=2).stderr
+
+
+@pytest.mark.parametrize("duty", ["read", "write"])
+def test_an_unknown_feature_stops_those_who_need_it(site, duty):
+    with site.create(max_topics=2) as docs:
+        docs.add(documents(4))
+    manifest, _, keys = head(site)
+    later = json.loads(zstandard.decompress(manifest.encode())) | {"requires": {duty: ["holograms"]}, "holograms": []}
+    with closing(site.raw()) as store:
+        set_manifest(store, keys.seal_manifest(zstandard.compress(json.dumps(later).encode())))
+    before = back_up(site)
+    assert "holograms" in site.run("compact", code=2).stderr and back_up(site) == before
+    site.run("search", "soil", code=2 if duty == "read" else 0)
+
+
+def test_a_manifest_lists_the_features_that_it_uses(local):
+    with local.create(preset="paper") as docs:
+        docs.add(documents(12))
+        docs.delete(["d1"], purge=True)
+    required = Decoder(local.store, local.name, read_key(docs.key_file.read_text())).manifest["requires"]
+    assert required == {"read": ["keywords-only"], "write": ["open-statistics", "erasures"]}

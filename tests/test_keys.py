@@ -24,7 +24,7 @@ from cluspr_es.edge.home import Home
 from cluspr_es.edge.keyring import Keyring, save
 from cluspr_es.errors import IntegrityError, StoreError, UsageError, WrongKeyError
 from cluspr_es.store.base import STATISTICS
-from cluspr_es.writing import upkeep
+from cluspr_es.writing import resealing
 
 # Rotates, and is killed within a few milliseconds of its nth step: a call of the store, or a flush of a key file.
 KILLED = """
@@ -208,7 +208,7 @@ def test_searches_and_an_export_go_on_during_rotation(site):
 @pytest.mark.parametrize("meanwhile", ["nothing", "a write", "a passphrase", "a lost key"])
 def test_an_interrupted_rotation_resumes_unless_its_work_is_out_of_date(site, monkeypatch, meanwhile):
     fill(site)
-    rebuild, calls, options = upkeep.rebuild, [], {}
+    rebuild, calls, options = resealing.rebuild, [], {}
 
     def second_fails(*arguments):
         calls.append(arguments)
@@ -216,7 +216,7 @@ def test_an_interrupted_rotation_resumes_unless_its_work_is_out_of_date(site, mo
             raise StoreError("injected")
         return rebuild(*arguments)
 
-    monkeypatch.setattr(upkeep, "rebuild", second_fails)
+    monkeypatch.setattr(resealing, "rebuild", second_fails)
     with site.open() as docs:
         with pytest.raises(StoreError):
             docs.rotate_key()

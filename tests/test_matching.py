@@ -35,10 +35,14 @@ def side_by_side(wanted, form=str):
 def leaf(rng):
     """A query's text, and what it means."""
     word, words = rng.choice(WORDS[:-2]), rng.choices(WORDS, k=rng.randint(1, 3))
+    stop = rng.choice(WORDS[-2:])
     start, (low, high) = word[: rng.randint(1, 5)], sorted(rng.choices(range(1, 10), k=2))
     return rng.choice(
         [
             (word, side_by_side([word], STEM)),
+            (f"({stop})", side_by_side([stop])),
+            ("(the a)", lambda d: side_by_side(["the"])(d) or side_by_side(["a"])(d)),
+            (f"({stop} {word})", side_by_side([word], STEM)),
             (f'"{" ".join(words)}"', side_by_side(words)),
             ("-".join([word, *words]), side_by_side([word, *words], STEM)),
             (f"{start}*", lambda d: any(w.startswith(start) for run in runs(d) for w in run)),

@@ -6,12 +6,13 @@ import numpy as np
 import pytest
 
 from cluspr_es.errors import UsageError
-from cluspr_es.text.model import DEFAULT_MODEL, load_model
+from cluspr_es.text.model import choose_model, load_model
+from cluspr_es.text.model_files import DEFAULT_MODEL
 
 
 @pytest.fixture(scope="module")
 def model():
-    return load_model(DEFAULT_MODEL)
+    return choose_model(DEFAULT_MODEL)
 
 
 def test_word_vectors_follow_meaning_not_spelling(model):
@@ -44,26 +45,26 @@ def test_another_model_than_the_pinned_one_is_refused(model):
 
 def test_an_empty_or_broken_folder_is_refused(tmp_path):
     with pytest.raises(UsageError, match=r"must hold model\.onnx.*--model none"):
-        load_model(str(tmp_path))
+        choose_model(str(tmp_path))
     for name in ("model.onnx", "tokenizer.json"):
         (tmp_path / name).write_text("not a model")
     with pytest.raises(UsageError, match="cannot be used"):
-        load_model(str(tmp_path))
+        choose_model(str(tmp_path))
 
 
 def python(code):
     offline = os.environ | {"HF_HUB_OFFLINE": "1"}
-    source = f"import sys; from cluspr_es.text.model import *; {code}"
+    source = f"import sys; from cluspr_es.text.model import *; from cluspr_es.text.model_files import *; {code}"
     return subprocess.run([sys.executable, "-c", source], env=offline, capture_output=True, text=True)
 
 
 def test_word_vectors_need_neither_the_hub_nor_the_network(model):
-    done = python("load_model(DEFAULT_MODEL).word_vectors(['car']); print(*sys.modules)")
+    done = python("choose_model(DEFAULT_MODEL).word_vectors(['car']); print(*sys.modules)")
     assert done.returncode == 0, done.stderr
     assert not {"onnxruntime", "huggingface_hub"} & set(done.stdout.split())
 
 
 def test_a_model_that_cannot_be_fetched_says_how_to_do_without():
-    last_line = python("load_model('nobody/nothing')").stderr.splitlines()[-1]
-    assert "UsageError" in last_line
+    last_line = python("choose_model('nobody/nothing')").stderr.splitlines()[-1]
+    assert "ModelError" in last_line
     assert "--model none" in last_line

@@ -11,7 +11,7 @@ from corpus import SUBJECTS, documents, stored
 from cluspr_es import Document
 from cluspr_es.errors import IntegrityError, StoreError, UsageError
 from cluspr_es.store.base import STATISTICS
-from cluspr_es.text.model import DEFAULT_MODEL
+from cluspr_es.text.model_files import DEFAULT_MODEL
 from cluspr_es.topics.keyless import propose
 from cluspr_es.topics.statistics import PROPOSAL, STATE, token_name
 from cluspr_es.writing import merging

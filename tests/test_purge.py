@@ -13,7 +13,7 @@ from cluspr_es import Document
 from cluspr_es.pages.arrays import decompress
 from cluspr_es.pages.reader import FileReader
 from cluspr_es.store.base import STATISTICS
-from cluspr_es.text.model import DEFAULT_MODEL
+from cluspr_es.text.model_files import DEFAULT_MODEL
 from cluspr_es.topics.statistics import token_name
 from cluspr_es.writing import ingest, merging
 

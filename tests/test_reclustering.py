@@ -8,7 +8,7 @@ from corpus import SUBJECTS, documents
 
 from cluspr_es import Document
 from cluspr_es.commit import lease
-from cluspr_es.text.model import DEFAULT_MODEL
+from cluspr_es.text.model_files import DEFAULT_MODEL
 
 
 def topic_of(docs, word):

@@ -7,14 +7,15 @@ import subprocess
 from base64 import b64encode
 
 import pytest
-from conftest import CLUSPR, Site, unavailable
+from conftest import CLUSPR, Site
 from corpus import documents, stored
 from opensearch import call, free_port
-from proxies import API_KEY, PASSWORD, nginx
+from proxies import API_KEY, PASSWORD
 from tampering import answers, fill
 
 from cluspr_es.errors import StoreError, UsageError
-from cluspr_es.store import connection, open_store
+from cluspr_es.store import open_store
+from cluspr_es.store.base import Patience
 
 MORE = "".join(json.dumps({"id": d.id, "text": d.text}) + "\n" for d in documents(3000, prefix="more"))
 
@@ -36,15 +37,6 @@ def assert_whole_and_writable(site, before):
     with site.open() as docs:
         assert docs.verify().damage == []
         assert docs.add(documents(1, prefix="after")).added == 1
-
-
-@pytest.fixture(scope="module")
-def proxy(server, tmp_path_factory):
-    if not (program := shutil.which("nginx") or shutil.which("/usr/sbin/nginx")):
-        unavailable("no nginx")
-    folder = tmp_path_factory.mktemp("nginx")
-    with nginx(program, folder, server) as url:
-        yield url, folder
 
 
 @pytest.fixture
@@ -186,12 +178,11 @@ def test_a_wrong_login_ca_or_address(remote, proxy, via):
     assert_whole_and_writable(remote, before)
 
 
-def test_passing_429s_are_retried_and_lasting_ones_reported(remote, proxy, monkeypatch):
+def test_passing_429s_are_retried_and_lasting_ones_reported(remote, proxy):
     (url, folder), before = proxy, filled(remote)
-    with monkeypatch.context() as patch, remote.open(store=f"{url}/overloaded", ca_cert=folder / "ours.pem") as docs:
-        patch.setattr(connection, "PATIENCE", 0.3)
-        with pytest.raises(StoreError, match="Run this again later"):
-            docs.add(documents(5, prefix="lost"))
+    hasty = remote.open(store=f"{url}/overloaded", ca_cert=folder / "ours.pem", patience=Patience(retries=0.3))
+    with hasty, pytest.raises(StoreError, match="Run this again later"):
+        hasty.add(documents(5, prefix="lost"))
     assert_whole_and_writable(remote, before)
     with remote.open(store=f"{url}/limited", ca_cert=folder / "ours.pem") as docs:
         docs.add(documents(5, prefix="kept"))

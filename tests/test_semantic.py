@@ -3,7 +3,7 @@ from random import Random
 import pytest
 
 from cluspr_es import Collection, Document
-from cluspr_es.text.model import DEFAULT_MODEL
+from cluspr_es.text.model_files import DEFAULT_MODEL
 
 SUBJECTS = {
     "road": "car engine driver wheel petrol garage brake traffic motorway tyre",

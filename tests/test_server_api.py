@@ -2,8 +2,6 @@
 
 import json
 import random
-import urllib.request
-import uuid
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -11,12 +9,12 @@ import pytest
 from conftest import Site
 from corpus import SUBJECTS, documents
 from elasticsearch import ConflictError, NotFoundError, helpers
-from test_server import Service
+from plaintext import Plain, ndjson
+from service import Service
 
-from cluspr_es.text.model import DEFAULT_MODEL
+from cluspr_es.text.model_files import DEFAULT_MODEL
 from cluspr_es.text.stopwords import stop_words
 
-KEYWORD = {"keyword": {"type": "keyword"}}
 ANALYSIS = {
     "tokenizer": {"words": {"type": "pattern", "pattern": r"[^\p{L}\p{N}]+"}},
     "filter": {
@@ -34,25 +32,6 @@ def sources():
         source["text" if n % 5 else "body"] = document.text
         source |= {"kind": rng.choice(["Annual Report", "Report", "memo"]), "day": f"2024-{1 + n % 12:02}-15"}
         yield document.id, source | {"open": n % 7 == 0, "by": {"tags": rng.sample("ab cd ef gh".split(), 2)}}
-
-
-class Plain:
-    """A plaintext index on the real server."""
-
-    def __init__(self, server, settings):
-        self.url = f"{server}/plain-{uuid.uuid4().hex[:10]}"
-        keywords = {name: {"type": "keyword", "fields": KEYWORD} for name in ("kind", "by.tags")}
-        self.ask("PUT", "", {"settings": settings, "mappings": {"properties": keywords}})
-
-    def ask(self, method, path, body=None):
-        data = body if isinstance(body, bytes) else body and json.dumps(body).encode()
-        request = urllib.request.Request(self.url + path, data, {"content-type": "application/json"}, method=method)
-        with urllib.request.urlopen(request) as response:
-            return json.load(response)
-
-
-def ndjson(*lines):
-    return "".join(f"{line if isinstance(line, str) else json.dumps(line)}\n" for line in lines).encode()
 
 
 @pytest.fixture(scope="module")
@@ -117,7 +96,7 @@ EXACT = [
     {"match": {"text": {"query": "vioiln", "fuzziness": "AUTO"}}},
     {"match_phrase": {"text": "for in"}},
     {"multi_match": {"query": "running", "type": "phrase", "fields": ["body"]}},
-    {"term": {"kind": "Report"}},
+    {"term": {"kind": "report"}},
     {"term": {"kind.keyword": {"value": "Annual Report"}}},
     {"term": {"text": "runs"}},
     {"term": {"open": True}},
@@ -129,14 +108,15 @@ EXACT = [
     {"range": {"id": {"gte": 999, "lt": 1003}}},
     {"range": {"day": {"gte": "2024-03-15", "lt": "2024-06-15"}}},
     {"prefix": {"text": "runn"}},
-    {"prefix": {"kind": "Ann"}},
+    {"prefix": {"kind": "ann"}},
+    {"prefix": {"kind.keyword": "Ann"}},
 ]
 EMPTY = [
     {"match": {"absent": "soil"}},
     {"match": {"Text": "soil"}},
     {"match": {"text": ""}},
     {"term": {"text": "Soil"}},
-    {"term": {"kind": "report"}},
+    {"term": {"kind.keyword": "report"}},
     {"terms": {"kind": []}},
     {"range": {"absent": {"gt": 1}}},
     {"bool": {"should": THREE, "minimum_should_match": 4}},

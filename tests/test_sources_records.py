@@ -113,7 +113,7 @@ def test_a_large_file_comes_in_batches_that_add_up(tmp_path):
     lines = [json.dumps({"_id": str(number), "text": "word " * 200}) for number in range(5000)]
     path = write(tmp_path, {"a.jsonl": "\n".join([*lines, "oops"])}) / "a.jsonl"
     batches = list(read_files(walk(path, "s"), ReadOptions()))
-    assert len(batches) == 3
+    assert len([batch for batch in batches if batch.documents]) == 3
     assert [one.id for batch in batches for one in batch.documents] == [str(number) for number in range(5000)]
     assert sum(batch.done for batch in batches) == path.stat().st_size
     assert batches[-1].skipped[0].reason.startswith("line 5001:")
@@ -122,8 +122,8 @@ def test_a_large_file_comes_in_batches_that_add_up(tmp_path):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_waiting_input_is_read_whole(encoding):
     batches = list(read_stream(io.BytesIO((LINES * 2000 + "oops").encode(encoding)), ReadOptions()))
-    assert [one for documents, _ in batches for one in documents] == DOCUMENTS * 2000
-    assert [one.reason[:10] for _, skipped in batches for one in skipped] == ["line 4001:"]
+    assert [one for batch in batches for one in batch.documents] == DOCUMENTS * 2000
+    assert [one.reason[:10] for batch in batches for one in batch.skipped] == ["line 4001:"]
 
 
 def test_lines_are_yielded_while_the_pipe_stays_open():
@@ -131,7 +131,7 @@ def test_lines_are_yielded_while_the_pipe_stays_open():
     with open(reading, "rb") as stream, open(writing, "wb", buffering=0) as pipe:
         batches = read_stream(stream, ReadOptions())
         pipe.write(b'{"id": "a", "text": "first"}\n{"id": "b", "te')
-        assert next(batches) == ([Document("a", "first")], [])
+        assert next(batches) == ([Document("a", "first")], [], ["a"])
         pipe.write(b'xt": "second"}')
         pipe.close()
-        assert list(batches) == [([Document("b", "second")], [])]
+        assert list(batches) == [([Document("b", "second")], [], ["b"])]

@@ -28,21 +28,21 @@ def test_a_failing_reader_costs_one_call(monkeypatch, function, arguments, reaso
     if function is re.match:
         monkeypatch.setattr(workers, "SECONDS", 0.5)
     with closing(Workers()) as pool:
-        (failure,) = pool.submit(function, [arguments]).result()
+        (failure,) = pool.submit(function, [arguments], object).result()
         assert reason in str(failure)
-        assert pool.submit(len, [("ab",), ("c",)]).result() == [2, 1]
+        assert pool.submit(len, [("ab",), ("c",)], object).result() == [2, 1]
 
 
 def test_workers_get_no_secrets(monkeypatch):
     monkeypatch.setenv("CLUSPR_PASSPHRASE", "secret")
     with closing(Workers()) as pool:
-        assert pool.submit(os.getenv, [("CLUSPR_PASSPHRASE",)]).result() == [None]
+        assert pool.submit(os.getenv, [("CLUSPR_PASSPHRASE",)], object).result() == [None]
 
 
 def test_closing_ends_a_busy_worker():
     pool = Workers()
-    (worker,) = pool.submit(os.getpid, [()]).result()
-    pool.submit(time.sleep, [(600,)])
+    (worker,) = pool.submit(os.getpid, [()], object).result()
+    pool.submit(time.sleep, [(600,)], object)
     pool.close()
     with pytest.raises(ProcessLookupError):
         os.kill(worker, 0)
@@ -72,8 +72,8 @@ def test_a_busy_worker_ends_when_its_parent_is_killed():
 import os, re, time
 from cluspr_es.sources.workers import Workers
 pool = Workers()
-(worker,) = pool.submit(os.getpid, [()]).result()
-busy = pool.submit(re.match, [("(a+)+$", "a" * 99 + "b")])
+(worker,) = pool.submit(os.getpid, [()], object).result()
+busy = pool.submit(re.match, [("(a+)+$", "a" * 99 + "b")], object)
 time.sleep(0.2)
 print(worker, flush=True)
 busy.result()

@@ -33,8 +33,8 @@ def test_records_come_back_in_the_order_asked(store):
     store.create([CENTRAL])
     store.put([(CENTRAL, "a", b"\0\xff"), ("topic-00", "a", b"other"), (STATISTICS, "t", b'{"df":1}')])
     asked = [("topic-00", "a"), (CENTRAL, "b"), (CENTRAL, "a"), ("topic-07", "a"), (STATISTICS, "t"), (CENTRAL, "a")]
-    assert store.get(asked) == ([b"other", None, b"\0\xff", None, b'{"df":1}', b"\0\xff"], None)
-    assert store.get([]) == ([], None)
+    assert store.get(asked) == [b"other", None, b"\0\xff", None, b'{"df":1}', b"\0\xff"]
+    assert store.get([]) == []
     assert store.indices() == [CENTRAL, STATISTICS, "topic-00"]
 
 
@@ -43,7 +43,7 @@ def test_put_replaces_and_delete_ignores_what_is_absent(store):
     store.put([(CENTRAL, "a", b"1"), (CENTRAL, "b", b"2")])
     store.put([(CENTRAL, "a", b"3")])
     store.delete([(CENTRAL, "b"), (CENTRAL, "c"), ("topic-00", "a")])
-    assert store.get([(CENTRAL, "a"), (CENTRAL, "b")])[0] == [b"3", None]
+    assert store.get([(CENTRAL, "a"), (CENTRAL, "b")]) == [b"3", None]
     assert list(store.ids(CENTRAL)) == ["a"]
     assert store.indices() == [CENTRAL]
 
@@ -54,7 +54,7 @@ def test_more_records_and_bytes_than_one_request_holds(store):
     store.create([CENTRAL])
     store.put(records)
     store.settle()
-    assert store.get([record[:2] for record in records])[0] == [record[2] for record in records]
+    assert store.get([record[:2] for record in records]) == [record[2] for record in records]
     assert sorted(store.ids(CENTRAL)) == sorted(record[1] for record in records)
 
 
@@ -65,7 +65,7 @@ def test_a_swap_needs_the_current_version(site, store):
         with pytest.raises(ConflictError):
             store.swap(b"late", stale)
     assert store.manifest() == (b"two", second)
-    assert store.get([(CENTRAL, "a")], True) == ([None], second)
+    assert store.version_during(int) == (0, second)
     assert site.name in store.collections()
 
 
@@ -74,7 +74,7 @@ def test_the_version_can_be_asked_for_while_other_work_uses_the_store(store):
     store.put([(CENTRAL, "a", b"1")])
 
     def nested(_):
-        return store.version_during(lambda: store.get([(CENTRAL, "a")])[0])
+        return store.version_during(lambda: store.get([(CENTRAL, "a")]))
 
     with ThreadPoolExecutor(80) as pool:  # more than there are connections
         assert list(pool.map(nested, range(240))) == [([b"1"], first)] * 240
@@ -139,7 +139,7 @@ def test_collections_with_overlapping_names_stay_apart(site, store, suffix):
                 each.create(["topic-00"])
                 each.put([("topic-00", "a", value)])
             store.drop(store.indices())
-            assert (other.manifest()[0], other.get([("topic-00", "a")])[0]) == (b"theirs", [b"theirs"])
+            assert (other.manifest()[0], other.get([("topic-00", "a")])) == (b"theirs", [b"theirs"])
         finally:
             other.drop(other.indices())
 

@@ -19,7 +19,7 @@ def notes(count, under="", prefix="d"):
 
 
 def lines(**texts):
-    return "".join(json.dumps({"id": id, "text": text}) + "\n" for id, text in texts.items())
+    return "".join(json.dumps({"_id": id, "text": text}) + "\n" for id, text in texts.items())
 
 
 def found(docs, query):

@@ -15,7 +15,7 @@ from opensearch import call
 from tampering import QUERIES, THOROUGH, answers, back_up, contents, delete, fill, head, pages, restore, set_manifest
 
 from cluspr_es import Document
-from cluspr_es.errors import IntegrityError, RollbackError
+from cluspr_es.errors import IntegrityError, RollbackError, WrongKeyError
 from cluspr_es.store.base import CENTRAL, STATISTICS
 
 MANIFEST = CENTRAL, "manifest"
@@ -269,8 +269,10 @@ def test_a_new_machine_is_not_shown_one_collection_for_another(site, tmp_path):
             docs.add(documents(4))
     restore(site, back_up(other))
     shutil.rmtree(site.home / "collections")
-    with pytest.raises(IntegrityError, match=f"the manifest of '{other.name}'"):
+    with pytest.raises(WrongKeyError, match="made or imported for another collection"):
         site.open()
+    with pytest.raises(IntegrityError, match=f"the manifest of '{other.name}'"):
+        site.open(key_file=site.home / "keys" / f"{other.name}.key")
 
 
 def test_a_leaked_former_key_cannot_take_the_collection_back(site):

@@ -10,7 +10,7 @@ from selenium import webdriver
 from selenium.common import StaleElementReferenceException
 from selenium.webdriver import Keys
 from selenium.webdriver.support.wait import WebDriverWait
-from test_server import TOKEN, Service
+from service import TOKEN, Service
 
 from cluspr_es import Document
 

@@ -2,13 +2,27 @@
 
 import io
 import logging
+import os
 import sys
 
-from cluspr_es.cli import evaluate, indexing, keys, searching, serve, topics, upkeep
+from cluspr_es.cli import deleting, evaluate, indexing, keys, searching, serve, stores, topics, tuning, upkeep
 from cluspr_es.cli.common import app
 from cluspr_es.cli.output import say
+from cluspr_es.errors import UsageError
 
-__all__ = ["app", "evaluate", "indexing", "keys", "main", "searching", "serve", "topics", "upkeep"]
+__all__ = [
+    "app",
+    "deleting",
+    "evaluate",
+    "indexing",
+    "keys",
+    "main",
+    "searching",
+    "serve",
+    "stores",
+    "topics",
+    "upkeep",
+]
 
 
 class _Messages(logging.Handler):
@@ -16,7 +30,22 @@ class _Messages(logging.Handler):
         say(record.getMessage())
 
 
+def _stand_in_for_closed_streams() -> None:
+    """A file that we open must not get the number of one, or output meant for the stream would land in it."""
+    for number in (0, 1, 2):
+        try:
+            os.fstat(number)
+        except OSError:
+            os.open(os.devnull, os.O_RDWR)
+    sys.stderr = sys.stderr or open(os.devnull, "w")  # noqa: SIM115
+
+
 def main() -> None:
+    tuning.one_blas_thread()
+    _stand_in_for_closed_streams()
+    if sys.stdout is None:
+        say("Error: Standard output is closed. To discard it, send it to /dev/null.")
+        sys.exit(UsageError.exit_code)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     log = logging.getLogger("cluspr_es")

@@ -10,13 +10,14 @@ import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, TextIO
 
 import typer
 from typer import Option
 
-from cluspr_es.cli.output import say, show_json
+from cluspr_es.cli.output import one_line, say, show, show_json
 from cluspr_es.errors import ClusprError, StoreError, UsageError
+from cluspr_es.reports import Report
 
 if TYPE_CHECKING:
     from cluspr_es.collection import Collection
@@ -42,24 +43,61 @@ class Target:
     accept_rollback: Annotated[bool, Option("--accept-rollback", help="Accept a store restored on purpose.")] = False
     json: Annotated[bool, Option("--json", help="Print JSON.")] = False
 
-    def place(self, shards: int = 1) -> Location:
+    def locate(self, **options: Any) -> Location:
+        """`options` are the keywords of `Collection.open`."""
         from cluspr_es.lifecycle.location import Location
+        from cluspr_es.lifecycle.options import grouped
 
-        return Location(self.collection, self.home, self.store, self.ca_cert, shards=shards)
+        access = {"name": self.collection, "home": self.home, "store": self.store, "ca_cert": self.ca_cert}
+        return Location(*grouped(access | {"accept_rollback": self.accept_rollback} | options))
 
     def open(self, **options: Any) -> Collection:
-        from cluspr_es.collection import Collection
-
-        rollback = self.accept_rollback
-        return Collection.open(
-            self.collection, self.home, self.store, ca_cert=self.ca_cert, accept_rollback=rollback, **options
-        )
+        return opened(self.locate(**options))
 
     def report(self, value: Any, for_people: Callable[[], object]) -> None:
         if self.json:
             show_json(value)
         else:
             for_people()
+
+
+def opened(location: Location, create: bool = False) -> Collection:
+    from cluspr_es.collection import Collection
+
+    docs = Collection(location, create)
+    if location.created:
+        say(f"Created the collection {location}")
+        say(f"Its key is {docs.key_file}. Back it up now: without it, nothing can be read.")
+    return docs
+
+
+def named(docs: Collection) -> str:
+    """Whatever writes or exports says where."""
+    return one_line(f"{docs.name!r} in {docs.location}")
+
+
+def standard_input() -> TextIO:
+    if sys.stdin is None:
+        raise UsageError("Standard input is closed, so there is nothing to read.")
+    return sys.stdin
+
+
+def on_terminal() -> bool:
+    return sys.stdin is not None and sys.stdin.isatty()
+
+
+def confirm(question: str, otherwise: str) -> None:
+    print(one_line(f"{question} [y/N] "), end="", file=sys.stderr, flush=True)
+    if standard_input().readline().strip().lower() not in ("y", "yes"):
+        raise UsageError(f"{otherwise} Answer yes, or add --yes.")
+
+
+def finish(target: Target, report: Report, summary: str) -> None:
+    where = one_line(f"Collection {report.collection!r} in {report.store}")
+    lines = [summary, *(f"  {one_line(id)}" for id in report.ids), report.decision, where]
+    target.report(report, lambda: show("\n".join(filter(None, lines))))
+    if report.skipped:
+        raise typer.Exit(SOME_SKIPPED)
 
 
 def command(group: typer.Typer = app, name: str | None = None, **settings: Any) -> Callable[[Callable[..., None]], Any]:

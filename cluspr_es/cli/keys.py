@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 from typer import Argument
 
-from cluspr_es.cli.common import Target, app, command
+from cluspr_es.cli.common import Target, app, command, named, on_terminal, standard_input
 from cluspr_es.cli.output import say, show
 from cluspr_es.errors import UsageError
 
@@ -19,8 +19,8 @@ app.add_typer(keys, name="keys")
 _MAX_KEY_FILE = 4096
 
 
-def _done(target: Target, path: Path, message: str) -> None:
-    target.report({"key_file": str(path)}, lambda: show(message))
+def _done(target: Target, path: Path, store: str | None, message: str) -> None:
+    target.report({"key_file": str(path), "collection": target.collection, "store": store}, lambda: show(message))
 
 
 @command(keys, "export")
@@ -30,46 +30,48 @@ def export_key(
     """Copy the collection's key. One with a passphrase stays under it."""
     from cluspr_es.edge.keyring import save
 
-    place = target.place()
-    key = place.keyring.load(place.key_id(target.accept_rollback))[1]
+    location = target.locate()
+    key = location.keyring.load(location.key_id())[1]
     if str(file) == "-":
         sys.stdout.buffer.write(key.encode())
+        say(f"That is the key of {location}.")
     else:
         save(file, key)
-        _done(target, file, f"Wrote the key to {file}. Keep it apart from the store.")
+        _done(target, file, location.address, f"Wrote the key of {location} to {file}. Keep it apart from the store.")
 
 
 @command(keys, "import")
 def import_key(
     target: Target, file: Annotated[Path, Argument(help="An exported key, or - to read it.")] = Path("-")
 ) -> None:
-    """Add a key to this machine. No key that is here is replaced."""
+    """Add a key to this machine, for this collection. No key that is here is replaced."""
     from cluspr_es.crypto.keyfile import KeyFile
     from cluspr_es.edge.home import Home, check_name
     from cluspr_es.edge.keyring import Keyring
 
-    with sys.stdin.buffer if str(file) == "-" else file.open("rb") as stream:
+    with standard_input().buffer if str(file) == "-" else file.open("rb") as stream:
         key = KeyFile.parse(stream.read(_MAX_KEY_FILE), str(file))
     if not key.argon2id:
         key.unwrap()
     path = Keyring(Home(target.home), check_name(target.collection)).add(key)
-    _done(target, path, f"The key is in {path}.")
+    _done(target, path, None, f"The key is in {path}. It opens only a collection called {target.collection!r}.")
 
 
 @command(keys)
 def protect(target: Target) -> None:
     """Put the key under a passphrase: CLUSPR_NEW_PASSPHRASE, else CLUSPR_PASSPHRASE, else one asked for."""
-    place = target.place()
-    id = place.key_id(target.accept_rollback)
+    location = target.locate()
+    id = location.key_id()
     passphrase = os.environ.get("CLUSPR_NEW_PASSPHRASE") or os.environ.get("CLUSPR_PASSPHRASE")
     if not passphrase:
-        if not sys.stdin.isatty():
+        if not on_terminal():
             raise UsageError("Set CLUSPR_PASSPHRASE, or run this in a terminal.")
         passphrase = getpass.getpass("New passphrase: ")
         if passphrase != getpass.getpass("Once more: "):
             raise UsageError("The two passphrases differ. Nothing was changed.")
-    path = place.keyring.protect(id, passphrase)
-    _done(target, path, f"{path} is now under the passphrase. Earlier copies, and earlier keys, are not.")
+    path = location.keyring.protect(id, passphrase)
+    message = f"{path}, the key of {location}, is now under the passphrase. Earlier copies and keys are not."
+    _done(target, path, location.address, message)
 
 
 @command(keys)
@@ -78,4 +80,4 @@ def rotate(target: Target) -> None:
     with target.open() as docs:
         path = docs.rotate_key()
     say("Back up the new key, and import it on every other machine. The old one now opens only old backups.")
-    _done(target, path, f"The new key is {path}.")
+    _done(target, path, docs.location, f"The new key of {named(docs)} is {path}.")

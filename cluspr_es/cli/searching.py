@@ -1,6 +1,5 @@
 """`search`, `get` and `export`."""
 
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
@@ -8,7 +7,7 @@ from typing import Annotated, Any
 import msgspec
 from typer import Argument, Option
 
-from cluspr_es.cli.common import Target, command
+from cluspr_es.cli.common import Target, command, named, standard_input
 from cluspr_es.cli.output import counted, one_line, say, show, show_hits, show_json
 from cluspr_es.documents import Results
 from cluspr_es.errors import UsageError
@@ -44,23 +43,14 @@ def search(
             show_json(_as_json(docs.search(line.text, limit, mode, plain=True, **options), line.id))
         if query is None:
             return
-        results = docs.search(_text(query), limit, mode, **options)
+        results = docs.search(" ".join(query), limit, mode, **options)
         target.report(_as_json(results, None), lambda: _show(results, offset))
         if explain:
             (say if target.json else show)(_explanation(results, [topic.abstract for topic in docs.topics()]))
 
 
-def _text(words: list[str]) -> str:
-    text = " ".join(words)
-    try:
-        text.encode()
-    except UnicodeEncodeError:
-        raise UsageError("The query is not valid text in this terminal's encoding.") from None
-    return text
-
-
 def _read_queries(path: Path) -> Iterator[_Line]:
-    data = sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes()
+    data = standard_input().buffer.read() if str(path) == "-" else path.read_bytes()
     for number, line in enumerate(data.removeprefix(b"\xef\xbb\xbf").splitlines(), 1):
         try:
             if line.strip():
@@ -78,7 +68,9 @@ def _show(results: Results, offset: int) -> None:
     if results.total is not None:
         show(f"{counted(results.total, 'document')} in all.")
     elif not results.hits:
-        show("No hits.")
+        show("No hits." if results.topics.total else "No hits: the collection is empty.")
+    if results.unknown and results.topics.total:
+        show(f"No document has: {one_line(', '.join(results.unknown))}")
     if results.suggestion:
         show(f"Did you mean: {one_line(results.suggestion)}")
 
@@ -113,5 +105,8 @@ def export(target: Target, query: Annotated[str | None, Option(help="Only the do
     from cluspr_es.sources import to_record
 
     with target.open() as docs:
+        exported = 0
         for document in docs.export(query):
             show_json(to_record(document))
+            exported += 1
+    say(f"Exported {counted(exported, 'document')} of {named(docs)}, unencrypted.")

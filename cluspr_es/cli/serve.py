@@ -7,7 +7,7 @@ from typing import Annotated
 
 from typer import Option
 
-from cluspr_es.cli.common import Target, command
+from cluspr_es.cli.common import Target, command, opened
 from cluspr_es.cli.output import say
 
 
@@ -20,6 +20,7 @@ def serve(
     tls_cert: Annotated[Path | None, Option(help="The service's certificate chain, as PEM.")] = None,
     tls_key: Annotated[Path | None, Option(help="The certificate's key, if it is in another file.")] = None,
     mode: Annotated[str, Option(help="How `_search` ranks: lexical, semantic or neural.")] = "lexical",
+    timeout: Annotated[float, Option(min=0.001, help="Seconds for a search that gives no `timeout`.")] = 30.0,
     cache_mb: Annotated[
         int | None, Option(min=0, help="Watermark for caches (320, rising to 1,024 with size).")
     ] = None,
@@ -28,17 +29,27 @@ def serve(
     model: Annotated[str | None, Option(help="The model of a new collection: a name, a folder or none.")] = None,
 ) -> None:
     """Serve Elasticsearch's search API and a search page. The token is CLUSPR_SERVE_TOKEN, or a new one."""
-    from cluspr_es.search.searcher import Options
-    from cluspr_es.server.app import create_app
+    from cluspr_es.search.options import SearchOptions
+    from cluspr_es.server.app import Service
     from cluspr_es.server.listening import LOOPBACK_NAMES, Listener
+    from cluspr_es.store.base import Patience
 
-    Options(mode=mode)  # refuses an unknown mode now, not at the first search
+    SearchOptions(mode=mode)  # refuses an unknown mode now, not at the first search
     listener = Listener.bind(host, port, tls_cert, tls_key)
-    with listener.socket, target.open(create=not no_create, language=language, model=model, cache_mb=cache_mb) as docs:
-        server = listener.server(create_app(docs, listener.token, [*LOOPBACK_NAMES, host, *(allow_host or ())], mode))
+    brief = Patience(retries=2, silence=4)  # a client can retry for itself, but only once it is answered
+    location = target.locate(language=language, model=model, cache_mb=cache_mb, patience=brief)
+    with listener.socket, opened(location, create=not no_create) as docs:
+        if location.created:
+            others = f" Other collections: {', '.join(names)}." if (names := location.others()) else ""
+            say(f"The collection {docs.name!r} is new and empty.{others}")
+        service = Service(docs, mode, timeout)
+        server = listener.server(
+            service.app(listener.token, [*LOOPBACK_NAMES, host, *(allow_host or ())]), service.stop
+        )
         url, shown = listener.url, listener.token if listener.generated else None
-        lines = f"Serving {docs.name!r} at {url}\nSearch page: {url}/ui\nToken: {shown or 'from CLUSPR_SERVE_TOKEN'}"
-        target.report({"collection": docs.name, "url": url, "token": shown}, lambda: say(lines))
+        lines = f"Serving {location} at {url}\nSearch page: {url}/ui\nToken: {shown or 'from CLUSPR_SERVE_TOKEN'}"
+        about = {"collection": docs.name, "store": docs.location, "url": url, "token": shown, "new": location.created}
+        target.report(about, lambda: say(lines))
         sys.stdout.flush()
         with suppress(KeyboardInterrupt):
             server.run([listener.socket])

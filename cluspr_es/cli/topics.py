@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from cluspr_es.cli.common import Target, command
+from cluspr_es.cli.common import Target, command, named
 from cluspr_es.cli.output import counted, say, show, show_hits, show_table
 from cluspr_es.errors import UsageError
 from cluspr_es.reports import Topic
@@ -32,12 +32,14 @@ def cluster(
     if keyless:
         from cluspr_es.topics.keyless import propose
 
-        sizes = [len(topic) for topic in propose(target.place().store, method, max_topics).topics]
-        summary = f"Proposed {counted(len(sizes), 'topic')}. Commit them on the edge with `cluspr cluster --adopt`."
+        location = target.locate()
+        sizes = [len(topic) for topic in propose(location.store, method, max_topics).topics]
+        summary = f"Proposed {counted(len(sizes), 'topic')} for {location}. On the edge, run `cluspr cluster --adopt`."
         target.report({"topics": [{"id": id, "tokens": size} for id, size in enumerate(sizes)]}, lambda: show(summary))
         return
     with target.open() as docs:
         _list(target, docs.cluster(method, max_topics, adopt=adopt))
+    say(f"Clustered {named(docs)}.")
 
 
 @command()
@@ -53,7 +55,7 @@ def topics(
             from cluspr_es.edge.home import write_private
 
             write_private(html, render(docs).encode())
-            say(f"Wrote {html}. It is not encrypted.")
+            say(f"Wrote the topics of {named(docs)} to {html}. It is not encrypted.")
         if number is not None:
             hits, topic = docs.typical(number), docs.topics()[number]
             if not target.json:

@@ -1,12 +1,11 @@
-"""`status`, `verify`, `compact` and `drop`."""
+"""`status`, `verify`, `compact`, `drop` and `migrate`."""
 
-import sys
 from dataclasses import asdict
 from typing import Annotated
 
 from typer import Option
 
-from cluspr_es.cli.common import Target, command
+from cluspr_es.cli.common import Target, command, confirm, named
 from cluspr_es.cli.output import counted, one_line, show
 from cluspr_es.errors import IntegrityError, UsageError
 from cluspr_es.reports import Damage, Status
@@ -16,6 +15,7 @@ _NAMED = 20
 
 def _show_status(status: Status) -> None:
     values = asdict(status) | {"sources": ", ".join(status.sources), "skipped": len(status.skipped)}
+    values["exclusions"] = "; ".join(f"{name}: {' '.join(globs)}" for name, globs in status.exclusions.items())
     for name, value in values.items():
         show(one_line(f"{name.replace('_', ' '):<24}{'none' if value in (None, '') else value}"))
     for entry in status.skipped:
@@ -53,9 +53,9 @@ def verify(
         found = docs.verify()
     if not target.json:
         _show_damage(repaired, "Repaired")
-    sound = f"Sound: {counted(found.pages, 'page')}, {counted(found.documents, 'document')}."
+    sound = f"Sound: {counted(found.pages, 'page')}, {counted(found.documents, 'document')}.\nCollection {named(docs)}"
     target.report(
-        asdict(found) | {"repaired": repaired},
+        asdict(found) | {"repaired": repaired, "collection": docs.name, "store": docs.location},
         lambda: _show_damage(found.damage, "Damaged") if found.damage else show(sound),
     )
     if found.damage:
@@ -69,7 +69,7 @@ def compact(target: Target) -> None:
         docs.compact()
         found = docs.status()
     summary = f"{counted(found.documents, 'document')} in {counted(found.segments, 'segment')}, {found.pages:,} pages."
-    target.report(found, lambda: show(summary))
+    target.report(found, lambda: show(f"{summary}\nCollection {named(docs)}"))
 
 
 @command()
@@ -79,14 +79,26 @@ def drop(
     force: Annotated[bool, Option("--force", help="Also without the key, or with a damaged manifest.")] = False,
 ) -> None:
     """Delete the collection from its store. The key is kept."""
-    place = target.place()
+    location = target.locate()
     if not yes:
-        print(
-            one_line(f"Delete {place.name!r} and all its documents from {place.location}? [y/N] "),
-            end="",
-            file=sys.stderr,
-        )
-        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
-            raise UsageError("Nothing was dropped. Answer yes, or add --yes.")
-    place.drop(force, target.accept_rollback)
-    target.report({"collection": place.name, "store": place.location, "dropped": True}, lambda: show("Dropped."))
+        confirm(f"Delete {location.name!r} and all its documents from {location.address}?", "Nothing was dropped.")
+    location.drop(force)
+    dropped = {"collection": location.name, "store": location.address, "dropped": True}
+    target.report(dropped, lambda: show(one_line(f"Dropped {location}.")))
+
+
+@command()
+def migrate(
+    target: Target,
+    force: Annotated[bool, Option("--force", help="Give up documents whose text is lost.")] = False,
+) -> None:
+    """Bring a collection of an earlier format up to date. Any command that may write does so by itself."""
+    from cluspr_es.crypto.keys import FORMAT
+    from cluspr_es.lifecycle import migration
+
+    location = target.locate()
+    before = location.open().keys.header.format
+    if before < FORMAT:
+        migration.migrate(location, force)
+    done = {"collection": location.name, "store": location.address, "format": FORMAT, "migrated": before < FORMAT}
+    target.report(done, lambda: show(one_line(f"{location} has format {FORMAT}.")))

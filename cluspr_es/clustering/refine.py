@@ -2,6 +2,19 @@
 
 Most tokens belong to no subject in particular, and left among the others they blur every topic. So the tokens that
 fit worst are kept out of the subject topics and clustered apart, into a few broad topics that are numbered last.
+
+1. **Choose centres.** S-ClusPr picks tokens that share few documents with those picked before, and so estimates K.
+2. **Embed.** Each token becomes the mean direction of its documents, among the matrix's leading singular vectors.
+   Tokens that never meet, but keep the same company, end up close.
+3. **Move.** k-means starts from the centres. In its later rounds the loose tokens, which fit worst, have no say.
+4. **Assign.** Each token joins the nearest topic that has room.
+
+              d1  d2  d3  d4  d5
+    lease      2   1   1   .   .     a centre
+    landlord   1   .   1   .   .     nearest to lease
+    tenant     .   1   .   .   .     never beside landlord, but beside lease: the same topic
+    tyre       .   .   .   2   1     a centre: it shares no document with lease
+    monday     1   .   .   1   .     fits neither well; with 16 topics or more, it would go to a broad one
 """
 
 import math

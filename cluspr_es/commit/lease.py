@@ -16,14 +16,15 @@ from itertools import islice
 from filelock import FileLock, Timeout
 from msgspec.structs import replace
 
-from cluspr_es.commit.manifest import Holder, Manifest, Retired
+from cluspr_es.commit import features
+from cluspr_es.commit.manifest import Contents, Holder, Manifest, Retired
 from cluspr_es.commit.manifest_store import ManifestStore, State, random_id
 from cluspr_es.crypto.keys import Keys
 from cluspr_es.errors import BusyError, ClusprError, IntegrityError, StoreError, UsageError
 from cluspr_es.pages.file import File
 from cluspr_es.pages.reader import FileReader
 from cluspr_es.pages.writer import Uploader
-from cluspr_es.store.base import CENTRAL, STATISTICS, Address, ConflictError, topic_index
+from cluspr_es.store.base import CENTRAL, STATISTICS, Address, ConflictError, ReadOnlyError, topic_index
 
 TERM = 10.0  # seconds that a lease outlives its last renewal
 GRACE = 10.0  # seconds that a dropped file outlives its commit, for searches in progress
@@ -53,9 +54,7 @@ def _turn(manifests: ManifestStore, deadline: float) -> Iterator[None]:
     except Timeout:
         raise _busy(manifests) from None
     except OSError as error:
-        raise StoreError(
-            f"Cannot write {manifests.watermark.lock}: {error.strerror}. Check space and permissions."
-        ) from None
+        raise ReadOnlyError(f"Cannot write {lock.lock_file}: {error.strerror}. Check space and permissions.") from None
     try:
         yield
     finally:
@@ -106,16 +105,14 @@ class Lease:
         return Holder(self._id, self._home, time.time() + TERM)
 
     def _acquire(self, deadline: float) -> None:
-        seen, since = None, 0.0
         while True:
             self.state: State = self.manifests.read()
+            features.require(self.manifest.requires.write, "Writing to")
             holder = self.manifest.holder
             if holder and holder.id == self._id:
                 return  # our swap arrived though its answer did not
-            if self.state.version != seen:
-                seen, since = self.state.version, time.monotonic()
-            # We hold this home's file lock, so a holder from this home is dead.
-            if not holder or holder.home == self._home or holder.until < time.time() or time.monotonic() > since + TERM:
+            # We hold this home's file lock, so a holder from this home is dead. So is one that has stopped renewing.
+            if not holder or holder.home == self._home or self.manifests.unchanged_for(self.state) > TERM:
                 taken = replace(self.manifest, holder=self._holder(), untidy=self.manifest.untidy or bool(holder))
                 with suppress(ConflictError):
                     self.state = self.manifests.swap(self.state, taken, random_id(), self.state.keys)
@@ -149,15 +146,15 @@ class Lease:
             self.displaced = True
             raise _displaced(self.manifests)
 
-    def commit(self, change: Change, settle: bool = True) -> None:
-        """Publish a change once its files are durable, and retire the files that it drops."""
+    def commit(self, contents: Contents, settle: bool = True) -> None:
+        """Publish new contents once their files are durable, and retire the files that they drop."""
         self.uploader.drain()
         if settle and self.bulky:
             self.store.settle()
         generation = random_id()
 
         def publish(old: Manifest) -> Manifest:
-            new = change(old)
+            new = old.holding(contents)
             dropped = tuple(old.live_files() - new.live_files())
             retired = (*old.retired, Retired(dropped, time.time() + GRACE)) if dropped else old.retired
             return replace(new, generation=generation, retired=retired)
@@ -202,7 +199,7 @@ class Lease:
     def sweep(self) -> None:
         """Delete pages that nothing names. Whoever uploaded one before the listing can no longer commit it."""
         listed = {(index, id) for index in self.store.indices() if index != STATISTICS for id in self.store.ids(index)}
-        self.swap(lambda old: replace(old, rotation=old.rotation and replace(old.rotation, done=0, segments=())))
+        self.swap(lambda old: replace(old, resealing=old.resealing and replace(old.resealing, done=0, segments=())))
         named = self.manifest.live_files() | self.manifest.retired_files()
         self._delete(listed.difference(FileReader(self.store, self.state.keys).addresses(named)))
         self.drop_spare_indices()

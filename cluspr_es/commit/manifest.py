@@ -1,26 +1,19 @@
 """The manifest: the one record that changes, and the root of everything else."""
 
+from collections.abc import Iterator
 from itertools import zip_longest
 
 import msgspec
 import zstandard
 
+from cluspr_es.commit import features
+from cluspr_es.commit.features import Requirements
+from cluspr_es.commit.settings import Settings
 from cluspr_es.pages.file import File
 from cluspr_es.segment.info import SegmentInfo
 
 RECENT_SWAPS = 64
 ABSTRACT = 10
-
-
-class Settings(msgspec.Struct, frozen=True):
-    language: str
-    model: str | None
-    model_digest: str | None
-    statistics: str
-    preset: str | None
-    method: str
-    max_topics: int | None
-    vectors: bool = False
 
 
 class TopicWords(msgspec.Struct, frozen=True, array_like=True):
@@ -43,10 +36,36 @@ class Clustering(msgspec.Struct, frozen=True):
     decision: str = "Not clustered yet: the collection is empty."
 
 
+class Erasures(msgspec.Struct, frozen=True):
+    """Fingerprints of deleted documents, under `key`, in files of falling size."""
+
+    key: bytes
+    files: tuple[File, ...] = ()
+
+
+class Contents(msgspec.Struct, frozen=True):
+    """What a commit changes. The rest of the manifest is the writers' own bookkeeping."""
+
+    settings: Settings
+    segments: tuple[SegmentInfo, ...]
+    clustering: Clustering
+    sources: File | None
+    erasures: Erasures | None
+
+    def requirements(self) -> Requirements:
+        duties = {
+            features.OPEN_STATISTICS: self.settings.open_statistics,
+            features.VECTORS: self.settings.vectors,
+            features.ERASURES: self.erasures,
+        }
+        read = (features.KEYWORDS_ONLY,) if self.settings.policy.keywords_only else ()
+        return Requirements(read, tuple(name for name, used in duties.items() if used))
+
+
 class Holder(msgspec.Struct, frozen=True):
     id: str
     home: str
-    until: float
+    until: float  # by the holder's clock, so no other machine goes by it; a manifest of format 1 must have it
 
 
 class Retired(msgspec.Struct, frozen=True):
@@ -54,8 +73,8 @@ class Retired(msgspec.Struct, frozen=True):
     until: float
 
 
-class Rotation(msgspec.Struct, frozen=True):
-    """An unfinished change of key: the first `done` segments of `generation`, resealed under `key`."""
+class Resealing(msgspec.Struct, frozen=True):
+    """An unfinished change of key or format: the first `done` segments of `generation`, resealed under `key`."""
 
     key: str
     generation: str
@@ -74,9 +93,18 @@ class Manifest(msgspec.Struct, frozen=True):
     holder: Holder | None = None
     untidy: bool = False  # a writer may have left pages that nothing names
     retired: tuple[Retired, ...] = ()
-    rotation: Rotation | None = None
+    resealing: Resealing | None = None
     name: str = ""  # the collection's, so that a store cannot show one in place of another
     former_keys: tuple[str, ...] = ()  # the `legacy` of each key that rotation has replaced
+    erasures: Erasures | None = None
+    requires: Requirements = Requirements()
+
+    @property
+    def contents(self) -> Contents:
+        return Contents(self.settings, self.segments, self.clustering, self.sources, self.erasures)
+
+    def holding(self, contents: Contents) -> "Manifest":
+        return msgspec.structs.replace(self, **msgspec.structs.asdict(contents), requires=contents.requirements())
 
     @property
     def documents(self) -> int:
@@ -86,9 +114,20 @@ class Manifest(msgspec.Struct, frozen=True):
         novel = [segment.inverted.novel for segment in self.segments if segment.inverted]
         return [sum(counts) for counts in zip_longest([0] * len(self.clustering.topics), *novel, fillvalue=0)]
 
+    def notes(self) -> Iterator[tuple[str, File]]:
+        """The files that belong to no segment, each with its role."""
+        if self.sources:
+            yield "sources", self.sources
+        yield from (("erasures", file) for file in (self.erasures.files if self.erasures else ()))
+
+    def files(self) -> Iterator[tuple[str, File]]:
+        """Every live file with its role, in a fixed order."""
+        for segment in self.segments:
+            yield from segment.files()
+        yield from self.notes()
+
     def live_files(self) -> set[File]:
-        files = {file for segment in self.segments for _, file in segment.files()}
-        return files | {self.sources} if self.sources else files
+        return {file for _, file in self.files()}
 
     def retired_files(self) -> set[File]:
         return {file for entry in self.retired for file in entry.files}
@@ -103,4 +142,12 @@ class Manifest(msgspec.Struct, frozen=True):
 
     @staticmethod
     def decode(data: bytes) -> "Manifest":
-        return msgspec.json.decode(zstandard.decompress(data), type=Manifest)
+        text = zstandard.decompress(data)
+        features.require(msgspec.json.decode(text, type=_Requiring).requires.read, "Reading")
+        return msgspec.json.decode(text, type=Manifest)
+
+
+class _Requiring(msgspec.Struct):
+    """Read first, since an unknown feature may have changed the rest."""
+
+    requires: Requirements = Requirements()

@@ -8,20 +8,30 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from cluspr_es.commit.manifest import RECENT_SWAPS, Manifest, Settings
-from cluspr_es.crypto.keys import Header, Keys, read_header
+from cluspr_es.commit.manifest import RECENT_SWAPS, Manifest
+from cluspr_es.commit.settings import Settings
+from cluspr_es.crypto.keys import FORMAT, Header, Keys, read_header
 from cluspr_es.edge.home import Known
 from cluspr_es.edge.watermark import Watermark
-from cluspr_es.errors import IntegrityError, NotFoundError, RollbackError
+from cluspr_es.errors import IntegrityError, NotFoundError, RollbackError, UsageError
 from cluspr_es.store.base import PageStore, Version
 
 _ACCEPT = "If you restored or recreated it on purpose, run the command once with --accept-rollback."
+_LAG = (0.05, 0.15, 0.3, 0.5, 1.0, 1.0)  # seconds between reads of a manifest that is behind
+
+
+class _BehindError(Exception):
+    """An earlier manifest than was seen: a rollback, unless a replica of its shard is only lagging."""
 
 
 class State(NamedTuple):
     manifest: Manifest
     version: Version
     keys: Keys
+
+    def require_current_format(self) -> None:
+        if (format := self.keys.header.format) != FORMAT:
+            raise UsageError(f"The collection {self.manifest.name!r} has format {format}. Run `cluspr migrate` first.")
 
 
 def random_id() -> str:
@@ -38,14 +48,24 @@ class ManifestStore:
         self.store = store
         self.watermark = watermark
         self._unlock = unlock
+        self._unchanged: tuple[Version | None, float] = None, 0.0
+
+    def unchanged_for(self, state: State) -> float:
+        """Seconds on this machine's clock since it first asked this about that very manifest."""
+        if self._unchanged[0] != state.version:
+            self._unchanged = state.version, time.monotonic()
+        return time.monotonic() - self._unchanged[1]
 
     def read(self, accept_rollback: bool = False) -> State:
         known = None if accept_rollback else self.watermark.recall()
-        try:
-            state = self._read(known)
-        except RollbackError:
-            time.sleep(0.2)  # a replica may lag for a moment
-            state = self._read(known)
+        for pause in (*_LAG, None):
+            try:
+                state = self._read(known)
+                break
+            except _BehindError as error:
+                if pause is None:
+                    raise RollbackError(str(error)) from None
+                time.sleep(pause)
         self._remember(state, force=accept_rollback)
         return state
 
@@ -67,18 +87,20 @@ class ManifestStore:
         if manifest.name != self.name:
             raise IntegrityError(f"The collection {where} has the manifest of {manifest.name!r}. Restore its own.")
         if known and not manifest.includes(known.sequence, known.swap):
-            raise RollbackError(f"The collection {where} was rolled back: this machine has seen a later one. {_ACCEPT}")
+            kind = _BehindError if manifest.sequence < known.sequence else RollbackError
+            raise kind(f"The collection {where} was rolled back: this machine has seen a later one. {_ACCEPT}")
         if known and known.pledge not in map(_pledge, (keys.legacy, *manifest.former_keys)):
             raise RollbackError(f"The collection {where} is under a key that did not succeed {known.key}. {_ACCEPT}")
         return State(manifest, found[1], keys)
 
     def create(self, settings: Settings, keys: Keys) -> State:
         first = random_id()
-        return self._write(Manifest(settings, 0, (first,), first, name=self.name), None, keys)
+        empty = Manifest(settings, 0, (first,), first, name=self.name)
+        return self._write(empty.holding(empty.contents), None, keys)
 
     def swap(self, base: State, manifest: Manifest, id: str, keys: Keys) -> State:
         swaps = (*base.manifest.swaps, id)[-RECENT_SWAPS:]
-        if keys.header != base.keys.header:
+        if keys.header.key != base.keys.header.key:
             manifest = replace(manifest, former_keys=(*manifest.former_keys, base.keys.legacy))
         return self._write(replace(manifest, sequence=base.manifest.sequence + 1, swaps=swaps), base.version, keys)
 
@@ -88,6 +110,6 @@ class ManifestStore:
         return state
 
     def _remember(self, state: State, force: bool = False) -> None:
-        manifest, (collection, key), pledge = state.manifest, state.keys.header, _pledge(state.keys.legacy)
+        manifest, (collection, key, _), pledge = state.manifest, state.keys.header, _pledge(state.keys.legacy)
         seen = Known(collection=collection, sequence=manifest.sequence, swap=manifest.swaps[-1], key=key, pledge=pledge)
         self.watermark.remember(seen, force=force)

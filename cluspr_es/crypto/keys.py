@@ -6,6 +6,7 @@ import struct
 import zlib
 from base64 import urlsafe_b64encode
 from collections.abc import Iterable
+from operator import methodcaller
 from typing import NamedTuple
 
 from cryptography.exceptions import InvalidTag
@@ -16,7 +17,7 @@ from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
 from cluspr_es.errors import IntegrityError, UsageError
 
-FORMAT = 1
+FORMAT = 2  # of what this version writes; every earlier one is migrated
 PAGE = 4096
 NONCE, TAG = 12, 16
 PAYLOAD = PAGE - NONCE - TAG
@@ -53,10 +54,11 @@ def _mac(keyed: HMAC, message: bytes) -> bytes:
 
 
 class Header(NamedTuple):
-    """The readable part of a manifest, which says which key opens the rest."""
+    """The readable part of a manifest, which says which key opens the rest, and in what format it is."""
 
     collection: str
     key: str
+    format: int = FORMAT
 
 
 def read_header(sealed: bytes) -> Header:
@@ -65,19 +67,20 @@ def read_header(sealed: bytes) -> Header:
     if len(body) < _HEADER.size or not body.startswith(_MAGIC) or zlib.crc32(body).to_bytes(4) != checksum:
         raise IntegrityError("The collection's manifest is damaged. Restore the store from a backup.")
     _, version, collection, key, _ = _HEADER.unpack_from(body)
-    if version != FORMAT:
-        raise UsageError(f"The collection has format {version}; this version reads {FORMAT}. Upgrade cluspr-es.")
-    return Header(collection.hex(), key.hex())
+    if not 1 <= version <= FORMAT:
+        raise UsageError(f"The collection has format {version}; this version knows up to {FORMAT}. Upgrade cluspr-es.")
+    return Header(collection.hex(), key.hex(), version)
 
 
 class FileCipher:
     """Names, seals and opens the pages of one file."""
 
-    def __init__(self, key: bytes, names: HMAC, collection: bytes, file: bytes) -> None:
+    def __init__(self, key: bytes, names: HMAC, owner: bytes, file: bytes) -> None:
+        """`owner` is the collection's format and id."""
         self._cipher = AESGCM(key)
         self._names = names
         self._file = file
-        self._context = FORMAT.to_bytes(2) + collection + file
+        self._context = owner + file
 
     def page_id(self, number: int) -> str:
         return urlsafe_b64encode(_mac(self._names, self._file + number.to_bytes(8))[:15]).decode()
@@ -95,8 +98,8 @@ class Keys:
     `legacy` opens nothing. A later key's manifests quote it, to show that whoever made that key held this one.
     """
 
-    def __init__(self, secret: bytes, collection: str) -> None:
-        self.header = Header(collection, key_id(secret))
+    def __init__(self, secret: bytes, collection: str, format: int = FORMAT) -> None:
+        self.header = Header(collection, key_id(secret), format)
         self._collection = salt = bytes.fromhex(collection)
         self.legacy = derive(secret, b"legacy", salt).hex()
         self._tokens = HMAC(derive(secret, b"tokens", salt), SHA256())
@@ -112,20 +115,21 @@ class Keys:
         return b"".join([_mac(self._tokens, term.encode())[:8] for term in terms])
 
     def identities(self, ids: Iterable[str]) -> bytes:
-        """Ten bytes for each document id."""
-        return _digests(self._ids, map(str.encode, ids))
+        """Ten bytes for each document id. One that is not valid Unicode gets an identity that no document has."""
+        return _digests(self._ids, map(methodcaller("encode", "utf-8", "surrogatepass"), ids))
 
     def digests(self, contents: Iterable[bytes]) -> bytes:
         """Six bytes for each content, to tell whether a document has changed."""
         return _digests(self._contents, contents)
 
     def file(self, file: bytes) -> FileCipher:
-        return FileCipher(derive(self._pages, b"file", file), self._names, self._collection, file)
+        owner = self.header.format.to_bytes(2) + self._collection
+        return FileCipher(derive(self._pages, b"file", file), self._names, owner, file)
 
     def seal_manifest(self, data: bytes) -> bytes:
         """Padded to a power of two. Each has its own key, since a busy collection writes very many."""
         salt = os.urandom(16)
-        header = _HEADER.pack(_MAGIC, FORMAT, self._collection, bytes.fromhex(self.header.key), salt)
+        header = _HEADER.pack(_MAGIC, self.header.format, self._collection, bytes.fromhex(self.header.key), salt)
         size = max(_SMALLEST_MANIFEST, 1 << (len(data) + 3).bit_length())
         padded = (len(data).to_bytes(4) + data).ljust(size, b"\0")
         body = header + seal(AESGCM(derive(self._manifest, b"file", salt)), padded, header)
@@ -141,6 +145,15 @@ class Keys:
 
     def open_cache(self, sealed: bytes) -> bytes:
         return unseal(AESGCM(self._cache), sealed, b"")
+
+
+def new_fingerprint_key() -> bytes:
+    return os.urandom(32)
+
+
+def fingerprints(key: bytes, messages: Iterable[bytes]) -> bytes:
+    """Eight bytes for each message, under a key that is no master key's, and so outlives a rotation."""
+    return _digests(_keyed_hash(key, 8), messages)
 
 
 def _keyed_hash(key: bytes, size: int) -> "hashlib.blake2b":

@@ -36,6 +36,7 @@ class Keyring:
     ) -> None:
         given = key_file or os.environ.get("CLUSPR_KEY_FILE")
         self.first = Path(given).expanduser().absolute() if given else home.keys / f"{name}.key"
+        self._name = name
         self._given = bool(given)
         self._passphrase = passphrase or os.environ.get("CLUSPR_PASSPHRASE") or None
         self._opened: dict[Header, Keys] = {}
@@ -44,21 +45,32 @@ class Keyring:
         return self.first.with_name(f"{self.first.stem}.{id}.key")
 
     def find(self, id: str) -> tuple[Path, KeyFile] | None:
-        others = [] if self._given else sorted(self.first.parent.glob("*.key"))
-        for path in (self._later(id), self.first, *others):
+        """Among this collection's own files only: who holds another collection's key must not get to seal this one."""
+        for path in (self._later(id), self.first):
             with suppress(WrongKeyError):
                 if (key := _read(path)).id == id:
                     return path, key
         return None
 
+    def _missing(self, id: str) -> WrongKeyError:
+        problem = f"There is no key at {self.first}"
+        if self.first.exists():
+            problem = f"Wrong key: {self.first} is key {_read(self.first).id}"
+        cure = f"Add that key with `cluspr keys import FILE --collection {self._name}`, or set CLUSPR_KEY_FILE."
+        for path in [] if self._given else sorted(self.first.parent.glob("*.key")):
+            with suppress(WrongKeyError):
+                if _read(path).id == id:
+                    cure = (
+                        f"That is {path}, which was made or imported for another collection. Unless it is meant for "
+                        f"both, someone who holds it has replaced {self._name!r}. If it is: {cure}"
+                    )
+                    break
+        return WrongKeyError(f"{problem}, and the collection is sealed under key {id}. {cure}")
+
     def load(self, id: str) -> tuple[Path, KeyFile]:
         found = self.find(id)
         if found is None:
-            problem = f"Wrong key: {self.first} is key {_read(self.first).id}" if self.first.exists() else None
-            raise WrongKeyError(
-                f"{problem or f'There is no key at {self.first}'}, and the collection is sealed under key {id}. "
-                "Add that key with `cluspr keys import`, or set CLUSPR_KEY_FILE."
-            )
+            raise self._missing(id)
         if os.name == "posix" and found[0].stat().st_mode & 0o077:
             raise WrongKeyError(f"Other users can read or change the key. Run: chmod 600 {found[0]}")
         return found
@@ -73,7 +85,7 @@ class Keyring:
 
     def unlock(self, header: Header) -> Keys:
         if header not in self._opened:
-            self._opened[header] = Keys(self._secret(header.key), header.collection)
+            self._opened[header] = Keys(self._secret(header.key), header.collection, header.format)
         return self._opened[header]
 
     def add(self, key: KeyFile) -> Path:

@@ -3,7 +3,6 @@
 import hashlib
 import logging
 import os
-import threading
 
 import msgspec
 
@@ -23,7 +22,6 @@ class Watermark:
         self.lock = home.settings / f"{label}.lock"
         self.cache = home.cache / f"{label}.files"
         self._seen: Known | None = None
-        self._raising = threading.Lock()
         self._warned = False
         known = self.recall()
         self.ca_cert = ca_cert or (known.ca_cert if known else None)
@@ -38,18 +36,17 @@ class Watermark:
     def remember(self, entry: Known, *, force: bool = False) -> None:
         """Only `force` lowers the mark."""
         entry = msgspec.structs.replace(entry, store=self._store, ca_cert=self.ca_cert)
-        with self._raising:
-            known = self.recall()
-            if not force and _is_ahead(known, entry):
-                return
-            self._seen = entry
-            try:
-                if entry != known:
-                    self._save(entry, force)
-            except OSError as error:
-                if not self._warned:
-                    log.warning(_UNSAVED, self._path, error.strerror or "it is locked")
-                self._warned = True
+        known = self.recall()
+        if not force and _is_ahead(known, entry):
+            return
+        self._seen = entry
+        try:
+            if entry != known:
+                self._save(entry, force)
+        except OSError as error:
+            if not self._warned:
+                log.warning(_UNSAVED, self._path, error.strerror or "it is locked")
+            self._warned = True
 
     def _save(self, entry: Known, force: bool) -> None:
         """Compare and write under one lock, or a slower process would overwrite a later mark with its own."""

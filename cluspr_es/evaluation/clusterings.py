@@ -18,7 +18,8 @@ from cluspr_es.evaluation import baselines
 from cluspr_es.evaluation.topic_metrics import agreement, count_terms, geometry, npmi
 from cluspr_es.evaluation.wordnet import wu_palmer
 from cluspr_es.text.analysis import Analyzer
-from cluspr_es.text.model import DEFAULT_MODEL, load_model
+from cluspr_es.text.model import choose_model
+from cluspr_es.text.model_files import DEFAULT_MODEL
 from cluspr_es.text.vocabulary import Vocabulary
 
 COLUMNS = (
@@ -49,7 +50,7 @@ class _Corpus:
         self.keys, self.occurrences = keys[:, used], counts[:, used].T.tocsr()
         self.words = [spellings[column] for column in used]
         self.by_frequency = np.argsort(-np.diff(self.by_token.indptr), kind="stable")
-        self.vectors = load_model(model).word_vectors(self.words) if model else None
+        self.vectors = choose_model(model).word_vectors(self.words) if model else None
 
     def word_k_means(self, topics: int) -> np.ndarray:
         if self.vectors is None:

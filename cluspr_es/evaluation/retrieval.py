@@ -13,7 +13,7 @@ from cluspr_es.collection import Collection
 from cluspr_es.documents import Document
 from cluspr_es.errors import UsageError
 from cluspr_es.evaluation.retrieval_metrics import ndcg, recall, tsap
-from cluspr_es.search.searcher import ROUTINGS, Options
+from cluspr_es.search.options import ROUTINGS, SearchOptions
 
 
 class Judged(NamedTuple):
@@ -33,7 +33,7 @@ def evaluate(
 ) -> list[dict[str, Any]]:
     """One row for each mode and routing. By default, every mode that the model allows."""
     for mode in modes or ():
-        Options(mode=mode)  # refuse a wrong name before the work of indexing
+        SearchOptions(mode=mode)  # refuse a wrong name before the work of indexing
     queries = judged_queries(folder)
     with scratch(folder, language=language, model=model, store=store, ca_cert=ca_cert) as collection:
         modes = modes or ["lexical", "semantic", *(["neural"] if collection.status().model else [])]

@@ -13,12 +13,11 @@ from cluspr_es.errors import IntegrityError, UsageError
 from cluspr_es.index.salvage import salvage
 from cluspr_es.index.snapshot import Snapshot
 from cluspr_es.pages.reader import FileReader
-from cluspr_es.store.base import Version
 
 T = TypeVar("T")
 
-_ATTEMPTS = 10
-_SETTLED = 16  # reads in a row without a page, after which the next is expected to need none
+_ATTEMPTS = 8
+_MAYBE_STALE = IntegrityError, UsageError  # a page, a field or an id may be missing only from an old manifest
 
 
 class Refresher:
@@ -29,8 +28,9 @@ class Refresher:
         self._current = state, self._first(state)
 
     def _first(self, state: State) -> Snapshot:
+        state.require_current_format()
         files = FileReader(self._manifests.store, state.keys, self._cache_mb)
-        files.follow(state.manifest.segments)
+        files.follow(state.manifest.files())
         return Snapshot(files, state.manifest)
 
     @property
@@ -51,7 +51,7 @@ class Refresher:
                     snapshot = self._first(state)
                 elif state.manifest.generation != old.manifest.generation:
                     snapshot.files.lists.clear()
-                    snapshot.files.follow(state.manifest.segments)
+                    snapshot.files.follow(state.manifest.files())
                     snapshot = Snapshot(snapshot.files, state.manifest, loaded or snapshot)
                 self._current = state, snapshot
             return snapshot
@@ -60,32 +60,26 @@ class Refresher:
         return self.advance(self._manifests.read()).manifest.generation != snapshot.manifest.generation
 
     def read(self, action: Callable[[Snapshot], T]) -> T:
-        """Run an action on the current collection."""
-        for attempt in range(_ATTEMPTS):
-            state, snapshot = self._current
-            meter = snapshot.files.meter
-            meter.searching, meter.pages = True, 0
-            try:
-                result, version = (action(snapshot), None) if attempt else self._checked(action, snapshot)
-            except (IntegrityError, UsageError):  # a page, a field or an id may be missing only from an old manifest
-                if attempt == _ATTEMPTS - 1 or not self._moved_from(snapshot):
-                    raise
-                continue
-            finally:
-                meter.asking = meter.searching = False
-                meter.idle = 0 if meter.pages else meter.idle + 1
-            if attempt or state.version == version or not self._moved_from(snapshot):
-                break
-        return result
+        """Run an action on the current collection.
 
-    def _checked(self, action: Callable[[Snapshot], T], snapshot: Snapshot) -> tuple[T, Version | None]:
-        """The manifest's version rides on the action's first request, or travels while one that makes none runs."""
-        store, meter = self._manifests.store, snapshot.files.meter
-        if meter.idle >= _SETTLED:
-            return store.version_during(lambda: action(snapshot))
-        meter.asking = True
-        result = action(snapshot)
-        return result, store.get([], True)[1] if meter.asking else meter.version
+        It runs on the last snapshot while the manifest's version is asked for, and again if that has moved on.
+        """
+        state, snapshot = self._current
+        try:
+            result, version = self._manifests.store.version_during(lambda: action(snapshot))
+            if version == state.version or not self._moved_from(snapshot):
+                return result
+        except _MAYBE_STALE:
+            if not self._moved_from(snapshot):
+                raise
+        for _ in range(_ATTEMPTS):
+            snapshot = self.snapshot
+            try:
+                return action(snapshot)
+            except _MAYBE_STALE:
+                if not self._moved_from(snapshot):
+                    raise
+        return action(self.snapshot)
 
     def scan(self, select: Callable[[Snapshot], np.ndarray | None]) -> Iterator[Document]:
         """Every selected document once, even if commits replace the files meanwhile. Damage raises only at the end."""

@@ -11,10 +11,13 @@ import numpy as np
 from cluspr_es.commit.manifest import Manifest
 from cluspr_es.documents import Document
 from cluspr_es.pages.arrays import locate, ranges
+from cluspr_es.pages.context import ReadContext
 from cluspr_es.pages.reader import FileReader, Span
 from cluspr_es.segment import records
-from cluspr_es.segment.reader import IDENTITY, Segment, lazy
+from cluspr_es.segment.lazy import lazy
+from cluspr_es.segment.reader import Segment
 from cluspr_es.segment.records import Part
+from cluspr_es.segment.stored import IDENTITY
 from cluspr_es.text.analysis import Analyzer
 from cluspr_es.text.model import Model, load_model
 
@@ -35,7 +38,7 @@ class Snapshot:
         self.files = files
         self.manifest = manifest
         self.settings = manifest.settings
-        self.analyzer = _analyzer(manifest.settings.language)
+        self.analyzer = _analyzer(manifest.settings.language, manifest.settings.stop_words)
         old = {s.info.text.id: s for s in earlier.segments} if earlier and earlier.files is files else {}
         self.segments: list[Segment] = []
         for info in manifest.segments:
@@ -48,15 +51,18 @@ class Snapshot:
 
     @lazy
     def model(self) -> Model | None:
-        return load_model(self.settings.model, self.settings.model_digest) if self.settings.model else None
+        settings = self.settings
+        return load_model(settings.model, settings.model_digest, settings.model_revision) if settings.model else None
 
-    def prepare(self, tokens: np.ndarray) -> None:
+    def prepare(self, tokens: np.ndarray, context: ReadContext) -> None:
         """Fetch what a search for these tokens needs of every segment, so that none makes requests of its own."""
-        if cold := [segment for segment in self.segments if "lengths" not in segment.__dict__]:
-            self.files.read([span for segment in cold for span in segment.directory_spans()])
+        if cold := [segment for segment in self.segments if not segment.prepared]:
+            self.files.read([span for segment in cold for span in segment.directory_spans()], context)
         spans = [span for segment in cold for span in segment.search_spans()]
         if spans := spans + [span for each in self.segments for span in each.lexicon.missing(tokens[:_FEW_TOKENS])]:
-            self.files.read(spans)
+            self.files.read(spans, context)
+        for segment in cold:
+            segment.prepared = True
 
     @lazy
     def mean_length(self) -> float:
@@ -66,7 +72,9 @@ class Snapshot:
     def lengths(self) -> np.ndarray:
         """Terms in each document, by its number, in a row for each block of neighbours."""
         padding = np.zeros(-self.size % (1 << self.block_bits), np.uint8)
-        return np.concatenate([*(each.lengths for each in self.segments), padding]).reshape(-1, 1 << self.block_bits)
+        return np.concatenate([*(each.stored.lengths for each in self.segments), padding]).reshape(
+            -1, 1 << self.block_bits
+        )
 
     def __iter__(self) -> Iterator[tuple[int, Segment]]:
         return zip(self.bases, self.segments, strict=True)
@@ -108,26 +116,26 @@ class Snapshot:
 
     def words(self, prefix: str) -> list[str]:
         """The words as written, folded, that start with `prefix`. Some may be in deleted documents only."""
-        lists = [segment.words(prefix) for segment in self.segments]
+        lists = [segment.stored.words(prefix) for segment in self.segments]
         return lists[0] if len(lists) == 1 else sorted({word for words in lists for word in words})
 
     @lazy
     def fields(self) -> set[str]:
-        return {name for segment in self.segments for name in segment.fields}
+        return {name for segment in self.segments for name in segment.stored.fields}
 
     def find(self, ids: Sequence[str]) -> np.ndarray:
         """The number of each live document, or -1."""
-        wanted = np.frombuffer(self.files.keys.identities(id.encode(errors="replace").decode() for id in ids), IDENTITY)
+        wanted = np.frombuffer(self.files.keys.identities(ids), IDENTITY)
         numbers = np.full(len(ids), -1, np.int32)
         for base, segment in self:
-            found, rows = segment.id_table().find(np.ascontiguousarray(wanted["key"]))
+            found, rows = segment.stored.id_table().find(np.ascontiguousarray(wanted["key"]))
             live = (rows["check"] == wanted["check"][found]) & segment.alive[rows["number"]]
             numbers[found[live]] = rows["number"][live] + base
         return numbers
 
     @lazy
     def _long(self) -> np.ndarray:
-        found = [np.add(segment.long, [[base], [0]]) for base, segment in self]
+        found = [np.add(segment.stored.long, [[base], [0]]) for base, segment in self]
         return np.concatenate([np.empty((2, 0), np.int64), *found], axis=1)
 
     def extents(self, numbers: np.ndarray) -> np.ndarray:
@@ -140,54 +148,57 @@ class Snapshot:
     def endings(self, number: int, extent: int) -> np.ndarray:
         """For each part of a long document, `records.ending` of its last term."""
         segment = self.segments[at := bisect_right(self.bases, number) - 1]
-        start = segment.long_parts[0].searchsorted(np.int32(number - self.bases[at]))
-        return segment.endings[start : start + extent]
+        start = segment.stored.long_parts[0].searchsorted(np.int32(number - self.bases[at]))
+        return segment.stored.endings[start : start + extent]
 
-    def parts(self, numbers: np.ndarray) -> list[Part]:
+    def parts(self, numbers: np.ndarray, context: ReadContext | None = None) -> list[Part]:
         """Stored parts, in one request."""
         spans: dict[Span, tuple[Segment, list[tuple[int, int]]]] = {}
         for segment, at, local in self.by_segment(numbers):
-            blocks = segment.text.blocks_of(local)
-            places = zip(at.tolist(), (local - segment.text.firsts[blocks]).tolist(), strict=True)
-            for span, place in zip(segment.text.spans(blocks), places, strict=True):
+            blocks = segment.stored.text.blocks_of(local)
+            places = zip(at.tolist(), (local - segment.stored.text.firsts[blocks]).tolist(), strict=True)
+            for span, place in zip(segment.stored.text.spans(blocks), places, strict=True):
                 spans.setdefault(span, (segment, []))[1].append(place)
         found: dict[int, Part] = {}
-        stored = self.files.read(list(spans), recurring=True)
+        stored = self.files.read(list(spans), context)
         for data, (segment, wanted) in zip(stored, spans.values(), strict=True):
-            block = segment.text.open(data)
+            block = segment.stored.text.open(data)
             for position, row in wanted:
                 found[position] = records.decode_part(block[row])
         return [found[position] for position in range(len(numbers))]
 
-    def read(self, numbers: np.ndarray) -> list[Document]:
+    def read(self, numbers: np.ndarray, context: ReadContext | None = None) -> list[Document]:
         """Whole documents."""
         sizes = self.extents(numbers)
-        parts = self.parts(ranges(numbers, sizes))
+        parts = self.parts(ranges(numbers, sizes), context)
         ends = np.cumsum(sizes).tolist()
         return [records.join(parts[end - size : end]) for end, size in zip(ends, sizes.tolist(), strict=True)]
+
+    def ids(self, numbers: np.ndarray) -> list[str]:
+        return [part.id for some in self.batches(numbers) for part in self.parts(some)]
 
     def batches(self, numbers: np.ndarray) -> list[np.ndarray]:
         """The numbers in runs whose documents are small enough to hold together."""
         cost = np.zeros(len(numbers), np.int64)
         for segment, at, local in self.by_segment(numbers):
-            blocks, text = segment.text.blocks_of(local), segment.text
+            blocks, text = segment.stored.text.blocks_of(local), segment.stored.text
             share = (text.offsets[blocks + 1] - text.offsets[blocks]) // (text.firsts[blocks + 1] - text.firsts[blocks])
             cost[at] = 3 * share + 200
         cost += (self.extents(numbers) - 1) * records.PART
         return np.split(numbers, np.flatnonzero(np.diff(np.cumsum(cost) // _SCAN)) + 1) if len(numbers) else []
 
-    def vectors(self, parts: np.ndarray) -> list[np.ndarray | None]:
+    def vectors(self, parts: np.ndarray, context: ReadContext | None = None) -> list[np.ndarray | None]:
         """For each part, its passages' stored vectors as unit rows; None where a segment has none."""
         spans: dict[int, Span] = {}
         widths: dict[int, int] = {}
         for segment, at, local in self.by_segment(parts):
             if file := segment.info.vectors:
-                width = file.size // int(segment.passages[-1])
-                starts, ends = segment.passages[local] * width, segment.passages[local + 1] * width
+                width = file.size // int(segment.stored.passages[-1])
+                starts, ends = segment.stored.passages[local] * width, segment.stored.passages[local + 1] * width
                 for position, start, end in zip(at.tolist(), starts.tolist(), ends.tolist(), strict=True):
                     spans[position], widths[position] = (file, start, end - start), width
         found: list[np.ndarray | None] = [None] * len(parts)
-        for position, data in zip(spans, self.files.read(list(spans.values()), recurring=True), strict=True):
+        for position, data in zip(spans, self.files.read(list(spans.values()), context), strict=True):
             rows = np.frombuffer(data, np.int8).reshape(-1, widths[position]).astype(np.float32)
             found[position] = rows / np.linalg.norm(rows, axis=1, keepdims=True).clip(1e-9)
         return found

@@ -14,6 +14,7 @@ class Source(msgspec.Struct):
     identity: tuple[int, int] | None = None  # a folder's device and inode, which a rename keeps
     options: dict[str, str] = {}
     skipped: list[Skipped] = []
+    exclude: list[str] = []
 
 
 def read_sources(snapshot: Snapshot) -> dict[str, Source]:

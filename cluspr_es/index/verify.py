@@ -13,10 +13,12 @@ from cluspr_es.pages.arrays import ranges
 from cluspr_es.pages.file import File
 from cluspr_es.pages.reader import FileReader
 from cluspr_es.reports import Damage, Verification
-from cluspr_es.segment.reader import IDENTITY, Segment
+from cluspr_es.segment.reader import Segment
+from cluspr_es.segment.stored import IDENTITY
 
 _AT_ONCE = 2048
 _MISFIT = (ValueError, LookupError)  # what authentic files raise when they do not belong together
+_UNREADABLE = (IntegrityError, *_MISFIT)
 
 
 class Inspection:
@@ -32,8 +34,10 @@ class Inspection:
         damage: list[Damage] = []
         for at, (base, segment) in enumerate(snapshot):
             damage += self._segment(at, base, segment)
-        if (file := snapshot.manifest.sources) and (bad := self._bad_pages(file)):
-            damage.append(Damage("the notes on sources", file.index, len(bad), [], False))
+        for role, file in snapshot.manifest.notes():
+            if bad := self._bad_pages(file):
+                lost = role == "erasures" and any(page + file.pages in bad for page in bad)  # in both copies
+                damage.append(Damage(f"the notes on {role}", file.index, len(bad), [], lost))
         with suppress(IntegrityError):
             self.sources = read_sources(snapshot)
         pages = sum(file.stored_pages for file in snapshot.manifest.live_files())
@@ -61,12 +65,9 @@ class Inspection:
             self.unplaced.add(at)
         try:
             alive = np.flatnonzero(segment.alive)
-            segment.origins()
+            segment.stored.origins()
             lost = _in_pages(segment, [page for role, _, bad in broken if role == "text" for page in bad])
-        except (
-            IntegrityError,
-            *_MISFIT,
-        ):  # both copies of what finds the text, or of what says which documents are deleted
+        except _UNREADABLE:  # both copies of what finds the text, or of what says which documents are deleted
             self.readable[at] = np.empty(0, np.int64)
             names, pages = _names(segment, None), sum(len(bad) for _, _, bad in broken)
             yield Damage(f"the layout or deletions of segment {at}", segment.info.text.index, pages, names, True)
@@ -81,15 +82,17 @@ class Inspection:
 
     def _disagreement(self, base: int, segment: Segment) -> str | None:
         info, snapshot = segment.info, self._snapshot
-        if not len(segment.heads) == info.documents == segment.alive.sum() + info.deleted:
+        if not len(segment.stored.heads) == info.documents == segment.alive.sum() + info.deleted:
             return "the numbers of documents disagree"
-        if segment.text.firsts[-1] != info.parts or segment.text.offsets[-1] != info.text.size:
+        if segment.stored.text.firsts[-1] != info.parts or segment.stored.text.offsets[-1] != info.text.size:
             return "the text and its layout disagree"
-        ids = segment.id_table().rows()
+        ids = segment.stored.id_table().rows()
         ids = ids[np.argsort(ids["number"])]
-        stored = [document.id for some in snapshot.batches(segment.heads + base) for document in snapshot.read(some)]
+        stored = [
+            document.id for some in snapshot.batches(segment.stored.heads + base) for document in snapshot.read(some)
+        ]
         keys = np.frombuffer(self.files.keys.identities(stored), IDENTITY)["key"]
-        if stored != segment.names() or not np.array_equal(ids["key"], keys):
+        if stored != segment.stored.names() or not np.array_equal(ids["key"], keys):
             return "the documents and the table of ids disagree"
         rows, lists = segment.all_lists()
         if rows["topic"].max(initial=0) >= len(snapshot.topics) or (rows["key"][1:] < rows["key"][:-1]).any():
@@ -98,26 +101,28 @@ class Inspection:
         matrix.check_format()  # the product below does not check its bounds
         matrix.data >>= 1
         by_part = matrix @ np.ones(len(rows), np.uint32)
-        lengths = np.add.reduceat(by_part.astype(np.int64), segment.heads)
-        if snapshot.settings.preset != "paper" and not np.array_equal(lengths, segment.lengths[segment.heads]):
+        lengths = np.add.reduceat(by_part.astype(np.int64), segment.stored.heads)
+        if not snapshot.settings.policy.keywords_only and not np.array_equal(
+            lengths, segment.stored.lengths[segment.stored.heads]
+        ):
             return "the postings and the documents' lengths disagree"
         return None
 
 
 def _in_pages(segment: Segment, pages: list[int]) -> np.ndarray:
     """The live documents with text in these pages."""
-    text, starts = segment.text, np.array(pages, np.int64) * PAYLOAD
+    text, starts = segment.stored.text, np.array(pages, np.int64) * PAYLOAD
     first = text.offsets.searchsorted(starts, "right") - 1
     end = text.offsets.searchsorted(starts + PAYLOAD).clip(max=len(text.firsts) - 1)
     parts = ranges(text.firsts[first], text.firsts[end] - text.firsts[first])
-    owners = np.unique(segment.heads[segment.heads.searchsorted(parts, "right") - 1])
+    owners = np.unique(segment.stored.heads[segment.stored.heads.searchsorted(parts, "right") - 1])
     return owners[segment.alive[owners]]
 
 
 def _names(segment: Segment, numbers: np.ndarray | None) -> list[str]:
     """Those documents' ids, or all of the segment's; none if the list of ids is damaged too."""
     try:
-        names = segment.names()
-        return names if numbers is None else [names[at] for at in segment.heads.searchsorted(numbers).tolist()]
-    except (IntegrityError, *_MISFIT):
+        names = segment.stored.names()
+        return names if numbers is None else [names[at] for at in segment.stored.heads.searchsorted(numbers).tolist()]
+    except _UNREADABLE:
         return []

@@ -101,7 +101,7 @@ class Table:
 
     def __init__(self, files: FileReader, bundle: BundleReader, name: str, dtype: np.dtype) -> None:
         self._cache = files.tables
-        self._bundle = bundle
+        self.bundle = bundle
         self._name = name
         self._dtype = dtype
         self._key = bundle.directory_span[0].id, name
@@ -112,8 +112,8 @@ class Table:
         return from_planes(data, self._dtype)
 
     def rows(self) -> np.ndarray:
-        names = [f"{self._name}/{block}" for block in range(len(self._bundle.directory.fences[self._name]))]
-        return np.concatenate([np.empty(0, self._dtype), *map(self._parse, self._bundle.blobs(names))])
+        names = [f"{self._name}/{block}" for block in range(len(self.bundle.directory.fences[self._name]))]
+        return np.concatenate([np.empty(0, self._dtype), *map(self._parse, self.bundle.blobs(names))])
 
     def pin(self) -> np.ndarray:
         """Hold every row, less its key, for as long as this object lives, whatever the cache's budget."""
@@ -121,7 +121,7 @@ class Table:
         return self._pinned[1]
 
     def _blocks(self, keys: np.ndarray) -> list[str]:
-        fences = self._bundle.directory.fences[self._name]
+        fences = self.bundle.directory.fences[self._name]
         blocks = np.unique(np.searchsorted(np.array(fences, np.uint64), keys, "right").clip(1) - 1)
         return [f"{self._name}/{block}" for block in blocks.tolist() if fences]
 
@@ -129,17 +129,17 @@ class Table:
         """What `find` would have to read."""
         if self._pinned or self._cache.get(self._key):
             return []
-        return self._bundle.spans([name for name in self._blocks(keys) if not self._bundle.has_cached(name)])
+        return self.bundle.spans([name for name in self._blocks(keys) if not self.bundle.has_cached(name)])
 
     def _load(self, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        names, blocks = self._blocks(keys), len(self._bundle.directory.fences[self._name])
+        names, blocks = self._blocks(keys), len(self.bundle.directory.fences[self._name])
         self._asked += len(names)
         if self._asked * 4 >= blocks and blocks * _TABLE_BLOCK * self._dtype.itemsize * 2 <= self._cache.budget:
             self._asked = -8 * blocks  # if it is pushed out, do not rush to load it again
             whole = _keyed(self.rows())
-            self._bundle.forget([f"{self._name}/{block}" for block in range(blocks)])
+            self.bundle.forget([f"{self._name}/{block}" for block in range(blocks)])
             return self._cache.put(self._key, whole, whole[0].nbytes + whole[1].nbytes)
-        return _keyed(np.concatenate([np.empty(0, self._dtype), *self._bundle.cached(names, self._parse)]))
+        return _keyed(np.concatenate([np.empty(0, self._dtype), *self.bundle.cached(names, self._parse)]))
 
     def find(self, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The positions in `keys` of those that the table has, and their rows' other columns."""

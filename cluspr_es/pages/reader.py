@@ -1,6 +1,5 @@
 """Reading ranges of sealed files: one request for many pages, through bounded caches."""
 
-import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
@@ -9,10 +8,10 @@ from typing import Any
 from cluspr_es.crypto.keys import PAYLOAD, Keys
 from cluspr_es.errors import IntegrityError
 from cluspr_es.pages.cache import Cache
+from cluspr_es.pages.context import ReadContext
 from cluspr_es.pages.file import File
 from cluspr_es.pages.resident import Resident
-from cluspr_es.segment.info import SegmentInfo
-from cluspr_es.store.base import Address, PageStore, Version
+from cluspr_es.store.base import Address, PageStore
 
 Span = tuple[File, int, int]  # file, offset, size
 
@@ -21,22 +20,11 @@ _PER_POSTINGS = 3  # bytes of cache for each stored byte of postings
 _PAGES = 16 << 20
 
 
-class Meter(threading.local):
-    """What the current thread has read, and whether its next request should also ask for the manifest's version."""
-
-    pages = 0
-    idle = 0  # reads in a row that needed no page
-    searching = False
-    asking = False
-    version: Version | None = None
-
-
 class FileReader:
     def __init__(self, store: PageStore, keys: Keys, cache_mb: int | None = None) -> None:
         self.store = store
         self.keys = keys
         self.cipher = lru_cache(4096)(keys.file)
-        self.meter = Meter()
         self.resident = Resident(self.fetch)
         self.lists: Cache[Any] = Cache()
         self.tables: Cache[Any] = Cache()
@@ -44,10 +32,10 @@ class FileReader:
         self._cache_mb = cache_mb
         self.follow(())
 
-    def follow(self, segments: Sequence[SegmentInfo]) -> None:
+    def follow(self, files: Iterable[tuple[str, File]]) -> None:
         """Share out the cache. Unless a size was asked for, it grows with the postings, between two limits."""
         roles: dict[str, list[File]] = {"text": [], "postings": [], "vectors": []}
-        for role, file in (each for segment in segments for each in segment.files()):
+        for role, file in files:
             roles.get(role, []).append(file)
         least, most = CACHE_MB if self._cache_mb is None else (self._cache_mb, self._cache_mb)
         budget = min(max(_PER_POSTINGS * sum([file.size for file in roles["postings"]]), least << 20), most << 20)
@@ -73,8 +61,10 @@ class FileReader:
     def whole(self, file: File) -> bytes:
         return self.read([(file, 0, file.size)])[0]
 
-    def read(self, spans: Sequence[Span], *, recurring: bool = False) -> list[bytes]:
-        """`recurring` is for files that searches go back to, and that are not cached in another form."""
+    def read(self, spans: Sequence[Span], context: ReadContext | None = None) -> list[bytes]:
+        """A search gives its `context`."""
+        if context:
+            context.check()
         resident = self.resident.files
         found: list[Any] = [
             (data := resident.get(file.id)) and data[at : at + size].tobytes() for file, at, size in spans
@@ -92,7 +82,8 @@ class FileReader:
         if wanted:
             for (file, number), page in zip(wanted, self.fetch(wanted), strict=True):
                 pages[file.id, number] = self._pages.put((file.id, number), page or self._mirror(file, number), PAYLOAD)
-            if recurring and self.meter.searching:
+            if context:
+                context.pages += len(wanted)
                 self.resident.missed({file for file, _ in wanted})
             self._balance()
         return [_cut(pages, *span) if held is None else held for span, held in zip(spans, found, strict=True)]
@@ -107,13 +98,9 @@ class FileReader:
 
     def fetch(self, wanted: Sequence[tuple[File, int]]) -> list[bytes | None]:
         """Straight from the store. None stands for a page that is missing or fails to open."""
-        meter = self.meter
         ciphers = [self.cipher(file.id) for file, _ in wanted]
         addresses = [(file.index, cipher.page_id(n)) for (file, n), cipher in zip(wanted, ciphers, strict=True)]
-        sealed, version = self.store.get(addresses, meter.asking)
-        meter.pages += len(wanted)
-        if meter.asking:
-            meter.asking, meter.version = False, version
+        sealed = self.store.get(addresses)
         pages: list[bytes | None] = [None] * len(wanted)
         for at, page in enumerate(sealed):
             with suppress(IntegrityError):

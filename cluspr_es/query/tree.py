@@ -1,9 +1,14 @@
 """The query tree, which the query syntax and the Elasticsearch API both compile to.
 
-A `field` of None means the title, the text and every field.
+A `field` is a name as stored. None means the title, the text and every field.
 """
 
 from dataclasses import dataclass
+from enum import Enum, auto
+from typing import NamedTuple
+
+from cluspr_es.errors import QueryError
+from cluspr_es.text.analysis import Word
 
 MAX_LENGTH = 20_000
 MAX_DEPTH = 32
@@ -11,11 +16,44 @@ MAX_TERMS = 2048
 MAX_EXPANSION = 10_000
 
 
+class Purpose(Enum):
+    """The more that rests on every match, the less a query may leave open."""
+
+    RANK = auto()
+    LIST = auto()  # a long Chinese or Japanese word must not become its pieces
+    DESTROY = auto()  # and whatever can be read two ways is refused
+
+
+class Minimum(NamedTuple):
+    """How many of some clauses must match. A negative number says how many may fail."""
+
+    number: int = 1
+    percent: bool = False
+
+    def of(self, clauses: int) -> int:
+        number = clauses * abs(self.number) // 100 if self.percent else abs(self.number)
+        return max(0, clauses - number) if self.number < 0 else number
+
+
+ONE, ALL = Minimum(), Minimum(100, percent=True)
+
+
 @dataclass(frozen=True, slots=True)
 class Words:
-    """Any of the words. Stop words are left out when there are others."""
+    """Running text, of whose words some must match. `rewrite` decides which count."""
 
     text: str
+    field: str | None = None
+    minimum: Minimum = ONE
+    edits: int | None = 0  # that a word may be away; None goes by its length
+    beside_others: bool = False  # it was typed in a row with other things to seek
+
+
+@dataclass(frozen=True, slots=True)
+class AnyWord:
+    """Any of these very words."""
+
+    words: tuple[Word, ...]
     field: str | None = None
 
 
@@ -45,7 +83,10 @@ class Fuzzy:
 
 @dataclass(frozen=True, slots=True)
 class Value:
-    """`field:value`: the same address, number or day, or else the value's words side by side."""
+    """`field:value`: the same address, number or day, or else the value's words side by side.
+
+    A `quoted` number must have the same digits, so that 1.10 is not 1.1.
+    """
 
     field: str
     value: str
@@ -54,11 +95,15 @@ class Value:
 
 @dataclass(frozen=True, slots=True)
 class Exact:
-    """One of a field's whole values is exactly one of these, or with `prefix` starts so. `id` is a field here."""
+    """One of a field's whole values is exactly one of these, or with `prefix` starts so. `id` is a field here.
+
+    With `tokens`, a token of the value will do, as Elasticsearch's standard analyzer cuts them.
+    """
 
     field: str
     values: tuple[str, ...]
     prefix: bool = False
+    tokens: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,25 +115,38 @@ class Range:
     high: str | None = None
     include_low: bool = True
     include_high: bool = True
+    as_text: bool = False  # whatever the values look like
 
 
 @dataclass(frozen=True, slots=True)
 class Bool:
-    """As in Elasticsearch; with no clause it matches everything. `minimum` counts `should` clauses.
-
-    `loose` marks words typed in a row, among which stop words are dropped.
-    """
+    """As in Elasticsearch; with no clause it matches everything. `minimum` counts `should` clauses."""
 
     must: tuple["Query", ...] = ()
     should: tuple["Query", ...] = ()
     must_not: tuple["Query", ...] = ()
     filter: tuple["Query", ...] = ()
     minimum: int = 0
-    loose: bool = False
 
 
-Query = Words | Text | Prefix | Fuzzy | Value | Exact | Range | Bool
+Leaf = Words | AnyWord | Text | Prefix | Fuzzy | Value | Exact | Range
+Query = Leaf | Bool
+
+EVERYTHING, NOTHING = Bool(), Bool(minimum=1)
 
 
-def any_of(*clauses: Query) -> Bool:
-    return Bool(should=clauses, minimum=1)
+def any_of(*clauses: Query) -> Query:
+    return clauses[0] if len(clauses) == 1 else Bool(should=clauses, minimum=1)
+
+
+def check_text(text: str) -> None:
+    if len(text) > MAX_LENGTH:
+        raise QueryError(f"The query has {len(text):,} characters; the limit is {MAX_LENGTH:,}.")
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        raise QueryError("The query is not valid text. Check the encoding of where it came from.") from None
+
+
+def too_deep() -> QueryError:
+    return QueryError(f"The query is nested more than {MAX_DEPTH} deep.")

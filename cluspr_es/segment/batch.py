@@ -1,7 +1,7 @@
 """Documents made ready to store: their records, their rows of the id table, and where each came from."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 import numpy as np
@@ -9,8 +9,10 @@ import numpy as np
 from cluspr_es.crypto.keys import Keys
 from cluspr_es.documents import Document
 from cluspr_es.segment import records
-from cluspr_es.segment.reader import IDENTITY, IDS, Origin
+from cluspr_es.segment.origins import Origin
+from cluspr_es.segment.stored import IDENTITY, IDS
 
+T = TypeVar("T")
 Fields = dict[str, Any]
 
 _sorted = msgspec.json.Encoder(order="sorted").encode
@@ -39,19 +41,21 @@ class DocumentBatch(NamedTuple):
     def select(self, chosen: np.ndarray) -> "DocumentBatch":
         if len(chosen) == len(self.rows):
             return self
-        at = chosen.tolist()
-        lists: Any = [[each[position] for position in at] for each in self[:-1]]
-        return DocumentBatch(*lists, rows=self.rows[chosen])  # type: ignore[misc]
+        positions = chosen.tolist()
+
+        def some(items: Sequence[T]) -> list[T]:
+            return [items[at] for at in positions]
+
+        return DocumentBatch(
+            some(self.documents), some(self.records), some(self.fields), some(self.origins), self.rows[chosen]
+        )
 
 
 def _content(document: Document, record: bytes, fields: Fields, origin: Origin) -> bytes:
-    """What decides whether a document has changed: not the order of its fields, nor its file's time.
-
-    Readers put a file's time first among the fields. A record's own `modified` comes later, and counts.
-    """
+    """What decides whether a document has changed: not the order of its fields, nor its file's time."""
     if not fields:
         return record
-    if next(iter(fields)) == "modified" and origin[1] and document.id.startswith(origin[1]):
+    if origin.file_time:
         fields = fields.copy()
         del fields["modified"]
     return _sorted((document.id, document.title, document.text, fields))

@@ -18,8 +18,8 @@ from cluspr_es.segment import records
 from cluspr_es.segment.batch import DocumentBatch
 from cluspr_es.segment.columns import by_column
 from cluspr_es.segment.info import SegmentInfo
+from cluspr_es.segment.origins import Origin
 from cluspr_es.segment.postings import Lists
-from cluspr_es.segment.reader import Origin
 from cluspr_es.segment.term_counter import TermCounter
 from cluspr_es.segment.text import TextWriter
 from cluspr_es.text.analysis import Analyzer, words
@@ -28,10 +28,11 @@ from cluspr_es.text.model import Model
 MAX_WEIGHT = 70_000_000  # about 12 bytes of memory each at the peak
 _TAIL = 60  # characters that hold a text's last word, as a rule
 _PART_WEIGHT, _WORD_WEIGHT, _VALUE_WEIGHT = 16, 32, 4
+_BYTES_A_UNIT = 10  # a record weighs at least so much, however few words it has
 _MANY_WORDS = 700_000  # past these, the peak is the vocabulary's and not the postings'
 
 
-@dataclass
+@dataclass(frozen=True)
 class Draft:
     """A segment that lacks only its lexicon and postings. Asking for its matrix waits for the thread that makes it."""
 
@@ -62,13 +63,14 @@ class Builder:
         self._origins: dict[Origin, int] = defaultdict(count().__next__)
         self._origin_of = array("I")
         self._columns: dict[str, list[np.ndarray]] = defaultdict(list)
-        self._values = 0
+        self._values = self._bytes = 0
 
     @property
     def weight(self) -> int:
         words = self._counter.words + 6 * max(self._counter.words - _MANY_WORDS, 0)
         counted = self._counter.postings + words * _WORD_WEIGHT
-        return counted + self.parts * _PART_WEIGHT + self._values * _VALUE_WEIGHT
+        counted += self.parts * _PART_WEIGHT + self._values * _VALUE_WEIGHT
+        return max(counted, self._bytes // _BYTES_A_UNIT)
 
     def add(self, batch: DocumentBatch, vectors: Sequence[np.ndarray] | None = None) -> np.ndarray:
         """Returns the documents' numbers. `vectors`, one array for each part, saves computing them again."""
@@ -86,6 +88,7 @@ class Builder:
             self._add_vectors(self._model.passage_vectors(_titled(stored)) if vectors is None else vectors)
         self._note(batch, numbers)
         self._text.add(stored)
+        self._bytes += sum(map(len, stored))
         self._counter.add(texts, by_part.tolist())
         self.parts += len(texts)
         return self._rows[-1]["number"]

@@ -7,7 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from cluspr_es.fields.values import COLUMN, Kind, classify, flatten, is_worded
+from cluspr_es.fields.flat import flatten
+from cluspr_es.fields.values import Kind, classify, is_worded
+
+COLUMN = np.dtype([("number", "<i4"), ("kind", "u1"), ("value", "<f8"), ("offset", "<i2")])
 
 
 def by_column(
@@ -18,9 +21,10 @@ def by_column(
     for name, (places, values) in _values(fields).items():
         distinct = {value: at for at, value in enumerate(dict.fromkeys(values))}
         which = np.fromiter(map(distinct.__getitem__, values), np.intp, len(values))
-        kinds, amounts = zip(*map(classify, distinct), strict=True)
+        kinds, amounts, offsets = zip(*map(classify, distinct), strict=True)
         rows = np.empty(len(values), COLUMN)
         rows["number"], rows["kind"], rows["value"] = numbers[places], np.take(kinds, which), np.take(amounts, which)
+        rows["offset"] = np.take(offsets, which)
         columns[name] = rows.take(rows["number"].argsort(kind="stable"))
         wanted = [kind != Kind.DATE or is_worded(value) for kind, value in zip(kinds, distinct, strict=True)]
         for at, value in compress(zip(places, values, strict=True), np.take(wanted, which).tolist()):

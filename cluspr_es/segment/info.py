@@ -23,7 +23,7 @@ class Inverted(msgspec.Struct, frozen=True):
 class SegmentInfo(msgspec.Struct, frozen=True):
     documents: int
     parts: int  # a long document is stored and indexed in several
-    weight: int  # the memory that building it takes, in postings
+    weight: int  # the memory and time that building it takes, in postings
     text: File
     layout: Bundle
     tables: Bundle
@@ -36,6 +36,11 @@ class SegmentInfo(msgspec.Struct, frozen=True):
     @property
     def live(self) -> int:
         return self.documents - self.deleted
+
+    @property
+    def by_topic(self) -> bool:
+        """Whether its postings are in the topics' sub-indices."""
+        return bool(self.inverted and not self.inverted.central)
 
     def files(self) -> Iterator[tuple[str, File]]:
         yield from (("text", self.text), ("layout", self.layout.file), ("tables", self.tables.file))

@@ -12,7 +12,7 @@ import msgspec
 
 from cluspr_es.documents import Document
 from cluspr_es.errors import UsageError
-from cluspr_es.fields.values import flatten
+from cluspr_es.fields.flat import leaves
 
 PART = 4000  # characters of text in a record, and on to the end of the word
 MAX_ID = 4096
@@ -54,7 +54,7 @@ def _encoded(documents: Sequence[Document]) -> list[bytes]:
         raise UsageError("its title and text must be text, and its fields a dict")
     if not _all_are(_FLAT, chain.from_iterable(map(dict.values, filter(None, fields)))):
         for each in fields:
-            flatten(each)
+            leaves(each)
     return list(map(_encode, rows))
 
 

@@ -67,11 +67,11 @@ class TermCounter:
         matrix.data <<= 1
         if headings:
             headed = matmul(*headings)
-            headed.data = headed.data << 1 | 1
+            headed.data = (headed.data << 1) | 1
             matrix.resize(headed.shape)
             matrix = matrix + headed
         if matrix.data.max(initial=0) > 0xFFFF:
-            matrix.data = np.minimum(matrix.data, 0xFFFE | matrix.data & 1)
+            matrix.data = np.minimum(matrix.data, 0xFFFE | (matrix.data & 1))
         self._terms += matrix.indices.astype(np.int32, copy=False).data
         self._values += matrix.data.astype(np.uint16).data
         self._row_sizes.append(np.diff(matrix.indptr))

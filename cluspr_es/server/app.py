@@ -1,12 +1,11 @@
-"""The routes. The event loop only moves bytes; parsing and searching happen on threads."""
+"""The routes. Searching and writing happen on threads, so the event loop is always free to answer."""
 
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from collections.abc import Collection as Names
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from starlette.applications import Starlette
 from starlette.convertors import PathConvertor, register_url_convertor
@@ -16,20 +15,30 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from cluspr_es.collection import Collection
+from cluspr_es.search.searcher import Searcher
 from cluspr_es.server import page, searching, writing
 from cluspr_es.server.guard import Guard
-from cluspr_es.server.protocol import SHARDS, Refusal, Strict, answer, convert, decode, require_index, unsupported
+from cluspr_es.server.protocol import (
+    SHARDS,
+    Refusal,
+    Strict,
+    answer,
+    convert,
+    decode,
+    require_index,
+    seconds,
+    unsupported,
+)
+from cluspr_es.server.running import Runner
 
-T = TypeVar("T")
 Handler = Callable[[Request], Awaitable[Response]]
 
 API_VERSION = "8.19.0"
 MAX_QUERY_BODY = 1 << 20
-THREADS = 8
 
 _SOURCE = ("_source", "_source_includes", "_source_excludes")
 _QUERY = {"q": "query", "df": "default_field", "default_operator": "default_operator"}
-_SEARCH = (*_SOURCE, *_QUERY, "from", "size", "track_total_hits", "typed_keys")
+_SEARCH = (*_SOURCE, *_QUERY, "from", "size", "track_total_hits", "typed_keys", "timeout")
 _FLAGS = {"true": True, "false": False}
 
 
@@ -75,35 +84,48 @@ def _options(request: Request, known: Names[str] = ()) -> dict[str, Any]:
     return body | given
 
 
-class _Service:
-    def __init__(self, docs: Collection, mode: str) -> None:
+class Service:
+    """`mode` ranks, and `timeout` limits, the searches that do not choose."""
+
+    def __init__(self, docs: Collection, mode: str, timeout: float) -> None:
         self._docs = docs
         self._mode = mode
+        self._timeout = timeout
         self._writer = writing.Writer(docs)
-        self._threads = ThreadPoolExecutor(THREADS, "cluspr-serve")
+        self._runner = Runner(docs)
+        self.stop = self._runner.stop
 
-    def _run(self, work: Callable[..., T], *arguments: Any) -> Awaitable[T]:
-        return asyncio.get_running_loop().run_in_executor(self._threads, work, *arguments)
-
-    def _reads(self, work: Callable[[Collection, dict[str, Any]], Any], known: Names[str] = ()) -> Handler:
+    def _reads(self, work: Callable[[Searcher, dict[str, Any]], Any], known: Names[str] = ()) -> Handler:
         async def handle(request: Request) -> Response:
             require_index(request.path_params.get("index"), self._docs.name)
-            return await self._run(lambda: answer(work(self._docs, _options(request, known))))
+            options = _options(request, known)
+            timeout = seconds(options.pop("timeout", None)) or self._timeout
+            return await self._runner.read(request, lambda searcher: answer(work(searcher, options)), timeout)
 
         return handle
 
     def _says(self, value: Any) -> Handler:
-        return self._reads(lambda _, options: convert(options, Strict, "this request") and value)
+        """So long as the store answers."""
+
+        async def handle(request: Request) -> Response:
+            require_index(request.path_params.get("index"), self._docs.name)
+            convert(_options(request), Strict, "this request")
+            await self._runner.check_store()
+            return answer(value)
+
+        return handle
 
     async def get(self, request: Request) -> Response:
         require_index(request.path_params["index"], self._docs.name)
-        found = await self._run(searching.get, self._docs, request.path_params["id"], _options(request, _SOURCE))
+        options = _options(request, _SOURCE) | ({"_source": False} if request.method == "HEAD" else {})
+        work = partial(searching.get, id=request.path_params["id"], options=options)
+        found = await self._runner.read(request, work, self._timeout)
         return answer(found, 200 if found["found"] else 404)
 
     async def write(self, kind: str | None, request: Request) -> Response:
         options = convert(_parameters(request, ["refresh"] if kind else ["refresh", "op_type"]), _Write, "the URL")
         where = request.path_params["index"], request.path_params.get("id")
-        action = await self._run(
+        action = await asyncio.to_thread(
             writing.prepare, self._docs.name, kind or options.op_type, *where, request.scope["body"]
         )
         await self._writer.write([action])
@@ -114,13 +136,21 @@ class _Service:
     async def bulk(self, request: Request) -> Response:
         started, index = time.perf_counter(), request.path_params.get("index")
         convert(_parameters(request, ["refresh"]), _Write, "the URL")
-        actions = await self._run(writing.parse_bulk, self._docs.name, index, request.scope["body"])
+        actions = await asyncio.to_thread(writing.parse_bulk, self._docs.name, index, request.scope["body"])
         await self._writer.write(actions)
         items = [{action.kind: action.outcome() | {"status": action.status}} for action in actions]
         took = int((time.perf_counter() - started) * 1000)
         return answer({"took": took, "errors": any(action.refusal for action in actions), "items": items})
 
-    def routes(self) -> list[Route]:
+    def app(self, token: str, hosts: Names[str]) -> Starlette:
+        """`hosts` are the names that a Host header may have."""
+        guard = Middleware(Guard, token=token, hosts=hosts, public=page.FILES)
+        handlers: dict[Any, Any] = {404: _unknown, 405: _unknown}
+        app = Starlette(routes=self._routes(), middleware=[guard], exception_handlers=handlers)
+        app.router.redirect_slashes = False
+        return app
+
+    def _routes(self) -> list[Route]:
         about = {
             "name": "cluspr",
             "cluster_name": self._docs.name,
@@ -129,7 +159,7 @@ class _Service:
         }
         on_any_index = [
             ("GET POST", "/_search", self._reads(partial(searching.search, mode=self._mode), _SEARCH)),
-            ("GET POST", "/_count", self._reads(searching.count, _QUERY)),
+            ("GET POST", "/_count", self._reads(searching.count, (*_QUERY, "timeout"))),
             ("PUT POST", "/_bulk", self.bulk),
             ("GET POST", "/_refresh", self._says({"_shards": SHARDS})),
         ]
@@ -161,12 +191,3 @@ async def _file(path: str, _: Request) -> Response:
 
 async def _unknown(request: Request, _: Exception) -> Response:
     return unsupported(f"[{request.method} {request.scope['path']}]").response()
-
-
-def create_app(docs: Collection, token: str, hosts: Names[str], mode: str = "lexical") -> Starlette:
-    """`hosts` are the names that a Host header may have, and `mode` ranks the searches that do not choose."""
-    guard = Middleware(Guard, token=token, hosts=hosts, public=page.FILES)
-    handlers: dict[Any, Any] = {404: _unknown, 405: _unknown}
-    app = Starlette(routes=_Service(docs, mode).routes(), middleware=[guard], exception_handlers=handlers)
-    app.router.redirect_slashes = False
-    return app

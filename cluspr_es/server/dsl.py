@@ -1,4 +1,4 @@
-"""Elasticsearch's query language, compiled to the query tree for the fields that one snapshot has."""
+"""Elasticsearch's query language, compiled to the query tree for the fields that one commit has."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -6,17 +6,34 @@ from dataclasses import replace
 from typing import Any, Literal
 
 from cluspr_es.fields.values import Kind, classify
-from cluspr_es.index.snapshot import Snapshot
-from cluspr_es.query.syntax import check_text, parse
-from cluspr_es.query.tree import MAX_DEPTH, MAX_TERMS, Bool, Exact, Fuzzy, Prefix, Query, Range, Text, Value, Words
-from cluspr_es.query.tree import any_of as either
+from cluspr_es.query.lucene import LuceneSyntax
+from cluspr_es.query.names import Field
+from cluspr_es.query.tree import (
+    ALL,
+    EVERYTHING,
+    MAX_DEPTH,
+    MAX_TERMS,
+    NOTHING,
+    Bool,
+    Exact,
+    Minimum,
+    Prefix,
+    Purpose,
+    Query,
+    Range,
+    Text,
+    Value,
+    Words,
+    any_of,
+    check_text,
+)
+from cluspr_es.search.searcher import Searcher
 from cluspr_es.server.protocol import Refusal, Strict, convert, listed, only_entry, unsupported
-from cluspr_es.server.source import OWN_ID, is_named
+from cluspr_es.server.source import SourceNames, is_named
 from cluspr_es.text.analysis import words
 
 MAX_VALUES = 10_000
 MAX_FIELDS = 256
-EVERYTHING, NOTHING = Bool(), Bool(minimum=1)
 WORDED = ("title", "text")
 
 Scalar = str | bool | int | float
@@ -24,7 +41,7 @@ Operator = Literal["or", "and", "OR", "AND"]
 Clauses = dict[str, Any] | list[dict[str, Any]]
 
 _QUOTED = re.compile(r'\\.|"(?:\\.|[^"\\])*"')
-_LUCENE_ONLY = re.compile(r"\^[\d.]+|&&|\|\||\?(?=\w)|_exists_:|\*:|(?<![^\s(])!|(?<![^\s(:])/[^/\s]+/(?![^\s)])")
+_LUCENE_ONLY = re.compile(r"\^[\d.]+|\?(?=\w)|\*:|(?<![^\s(])!|(?<![^\s(:])/[^/\s]+/(?![^\s)])")
 
 
 class _Phrase(Strict):
@@ -79,11 +96,10 @@ def _spellings(value: Scalar) -> list[str]:
     return [str(int(value)), str(float(value))] if whole else [_text(value)]
 
 
-def _minimum(rule: int | str, clauses: int) -> int:
-    if not (found := re.fullmatch(r"(-?)(\d{1,9})(%?)", str(rule).strip())):
+def _minimum(rule: int | str) -> Minimum:
+    if not (found := re.fullmatch(r"(-?\d{1,9})(%?)", str(rule).strip())):
         raise unsupported(f"[minimum_should_match] of [{rule}]")
-    number = clauses * int(found[2]) // 100 if found[3] else int(found[2])
-    return max(0, clauses - number) if found[1] else number
+    return Minimum(int(found[1]), bool(found[2]))
 
 
 def _on_field(kind: str, body: Any, shape: Any) -> tuple[str, Any]:
@@ -92,21 +108,21 @@ def _on_field(kind: str, body: Any, shape: Any) -> tuple[str, Any]:
     return name, convert(value if isinstance(value, dict) else {shape.__struct_fields__[0]: value}, shape, f"[{kind}]")
 
 
-def stored_name(snapshot: Snapshot, name: str) -> str | None:
-    """The collection's name for a field, or None when no document has it."""
-    if name in ("id", "id.keyword") and OWN_ID in snapshot.fields:
-        return OWN_ID
-    if name in ("id", "_id"):
-        return "id"
-    if name in WORDED or name in snapshot.fields:
-        return name
-    whole = name.removesuffix(".keyword")
-    return whole if whole in WORDED or whole in snapshot.fields else None
+def _in_field(sought: Words, field: Field | None, spellings: Sequence[str] = ()) -> Query:
+    """A keyword is matched whole, and a number or a date by its value."""
+    if field is None:
+        return sought
+    if field.whole or field.name == "id":
+        return Exact(field.name, tuple(spellings or [sought.text]))
+    if field.name not in WORDED and classify(sought.text).kind in (Kind.NUMBER, Kind.ROUGH_NUMBER, Kind.DATE):
+        return Value(field.name, sought.text)
+    return replace(sought, field=field.name)
 
 
 class Compiler:
-    def __init__(self, snapshot: Snapshot) -> None:
-        self._snapshot = snapshot
+    def __init__(self, searcher: Searcher, purpose: Purpose) -> None:
+        self._names = SourceNames(lambda: searcher.fields)
+        self._purpose = purpose
         self._depth = self._size = 0
 
     def compile(self, clause: Any) -> Query:
@@ -128,49 +144,34 @@ class Compiler:
             raise unsupported(f"The boost in [{boosted[0]}]")
         if not patterns or "*" in patterns:
             return [None]
-        known, wild = {*WORDED, *self._snapshot.fields}, [pattern for pattern in patterns if "*" in pattern]
+        known, wild = {*WORDED, *self._names.stored()}, [pattern for pattern in patterns if "*" in pattern]
         names = {pattern for pattern in patterns if "*" not in pattern} | {n for n in known if is_named(n, wild)}
         return [None] if names == known else [*sorted(names)]
 
     def _across(self, names: Sequence[str | None], build: Callable[[Any], Query]) -> Query:
-        """A clause for each field that exists, of which any may match."""
+        """A clause for each field that exists, of which any may match. `build` is given a `Field`, or None for all."""
         self._count(len(names))
-        stored = [None if name is None else stored_name(self._snapshot, name) for name in names]
-        clauses = [build(field) for name, field in zip(names, stored, strict=True) if field or name is None]
-        return clauses[0] if len(clauses) == 1 else either(*clauses)
+        return any_of(
+            *(build(field) for name in names for field in ([None] if name is None else self._names.find(name)))
+        )
 
-    def _content(self, text: str) -> list[str]:
-        found = words(text)
-        return [word for word in found if word not in self._snapshot.analyzer.stop_words] or found
-
-    def _words(self, options: _Match, name: str | None) -> Query:
-        text, fuzziness = _text(options.query), str(options.fuzziness)
-
-        def one(word: str, field: str | None) -> Query:
-            edits = int(fuzziness) if fuzziness.isdigit() else (len(word) > 2) + (len(word) > 5)
-            return either(Text(word, field), Fuzzy(word, field, edits)) if edits else Text(word, field)
-
-        def build(field: str | None) -> Query:
-            if field and (field == "id" or (name != field and str(name).endswith(".keyword"))):
-                return Exact(field, tuple(_spellings(options.query)))
-            if field and field not in WORDED and classify(text)[0] in (Kind.NUMBER, Kind.DATE):
-                return Value(field, text)
-            found = self._content(text)
-            self._count(len(found))
-            needed = _minimum("100%" if options.operator.lower() == "and" else options.minimum_should_match, len(found))
-            if fuzziness == "0" and (needed <= 1 or len(found) == 1):
-                return Words(text, field) if found else NOTHING
-            return Bool(should=tuple(one(word, field) for word in found), minimum=max(needed, 1))
-
-        return self._across([name], build)
+    def _words(self, options: _Match, names: Sequence[str | None]) -> Query:
+        minimum = ALL if options.operator.lower() == "and" else _minimum(options.minimum_should_match)
+        edits = int(options.fuzziness) if str(options.fuzziness).isdigit() else None
+        sought = Words(_text(options.query), None, minimum, edits)
+        return self._across(names, lambda field: _in_field(sought, field, _spellings(options.query)))
 
     def _phrase(self, value: Scalar, names: Sequence[str | None]) -> Query:
         text = _text(value)
-        return self._across(names, lambda field: Text(text, field, stemmed=False)) if words(text) else NOTHING
+
+        def build(field: Field | None) -> Query:
+            return Exact(field.name, (text,)) if field and field.whole else Text(text, field and field.name, False)
+
+        return self._across(names, build)
 
     def match(self, body: Any) -> Query:
         name, options = _on_field("match", body, _Match)
-        return self._words(options, name)
+        return self._words(options, [name])
 
     def match_phrase(self, body: Any) -> Query:
         name, options = _on_field("match_phrase", body, _Phrase)
@@ -180,8 +181,7 @@ class Compiler:
         options = convert(body, _MultiMatch, "[multi_match]")
         names = self._expand(listed(options.fields))
         if options.type != "phrase":
-            clauses = [self._words(options, name) for name in names]
-            return clauses[0] if len(clauses) == 1 else either(*clauses)
+            return self._words(options, names)
         if extra := body.keys() - {"query", "fields", "type"}:
             raise unsupported(f"[{min(extra)}] with the type [phrase]")
         return self._phrase(options.query, names)
@@ -194,25 +194,21 @@ class Compiler:
         if foreign := _LUCENE_ONLY.search(_QUOTED.sub("q", text)):
             raise unsupported(f"[{foreign[0]}] in [query_string]")
         names = self._expand(options.fields or [options.default_field])
-        return self._bind(parse(text), names, options.default_operator.lower() == "and")
+        syntax = LuceneSyntax(self._names, self._purpose, every_word=options.default_operator.lower() == "and")
+        return self._in_default_fields(syntax.parse(text), names)
 
-    def _bind(self, query: Query, names: list[str | None], every: bool) -> Query:
-        """Give a parsed query its default fields and, with `every`, require all the words in a row."""
-        if isinstance(query, Words) and every:
-            query = Bool(should=tuple(map(Text, words(query.text))), minimum=1, loose=True)
-        if not isinstance(query, Bool):
-            leaf: Any = query
-            if isinstance(leaf, Value) and leaf.field.endswith(".keyword"):
-                leaf = Exact(leaf.field, (leaf.value,))
-            return self._across([leaf.field] if leaf.field else names, lambda field: replace(leaf, field=field))
-        if query.loose and (every or names != [None]):
-            stop = self._snapshot.analyzer.stop_words
-            kept = [c for c in query.should if not (isinstance(c, Text) and stop.issuperset(words(c.text)))]
-            should = tuple(kept) if kept or query.must else query.should
-            query = replace(query, should=should, minimum=len(should) if every else query.minimum, loose=False)
-        roles: dict[str, Any] = {role: getattr(query, role) for role in ("must", "should", "must_not", "filter")}
-        roles = {role: tuple(self._bind(each, names, every) for each in clauses) for role, clauses in roles.items()}
-        return replace(query, **roles)
+    def _in_default_fields(self, query: Query, names: list[str | None]) -> Query:
+        if isinstance(query, Bool):
+            roles = query.must, query.should, query.must_not, query.filter
+            must, should, must_not, narrowing = (
+                tuple([self._in_default_fields(each, names) for each in clauses]) for clauses in roles
+            )
+            return Bool(must, should, must_not, narrowing, query.minimum)
+        if query.field is not None:
+            return query
+        if isinstance(query, Words):
+            return self._across(names, lambda field: _in_field(query, field))
+        return self._across(names, lambda field: replace(query, field=field and field.name))
 
     def bool_(self, body: Any) -> Query:
         options = convert(body, _Bool, "[bool]")
@@ -223,18 +219,22 @@ class Compiler:
         must, should = (tuple(map(self.compile, listed(each))) for each in (options.must, options.should))
         must_not, filter = (tuple(map(self.compile, listed(each))) for each in (options.must_not, options.filter))
         self._depth -= 1
-        minimum = max(_minimum(options.minimum_should_match, len(should)), int(bool(should) and not (must or filter)))
+        minimum = max(
+            _minimum(options.minimum_should_match).of(len(should)), int(bool(should) and not (must or filter))
+        )
         return Bool(must, should, must_not, filter, minimum)
 
     def _values(self, name: str, values: Sequence[Scalar], prefix: bool = False) -> Query:
-        """Whole values, but single words of `title` and `text`."""
+        """As by the default mapping, a string is prose of which one token will do. So will a whole value."""
         if len(values) > MAX_VALUES:
             raise Refusal(f"A query may list at most {MAX_VALUES:,} values.")
         texts = tuple(text for value in values for text in ([_text(value)] if name == "_id" else _spellings(value)))
         if name not in WORDED:
-            return self._across([name], lambda field: Exact(field, texts, prefix) if texts else NOTHING)
+            return self._across(
+                [name], lambda field: Exact(field.name, texts, prefix, not field.whole and field.name != "id")
+            )
         self._count(len(texts))
-        return either(*(Prefix(t, name) if prefix else Text(t, name, False) for t in texts if words(t) == [t]))
+        return any_of(*(Prefix(t, name) if prefix else Text(t, name, False) for t in texts if words(t) == [t]))
 
     def term(self, body: Any) -> Query:
         name, options = _on_field("term", body, _Term)
@@ -255,7 +255,7 @@ class Compiler:
         if len(low) > 1 or len(high) > 1:
             raise unsupported("A [range] with two limits at one end")
         limits = (low[0] if low else None, high[0] if high else None, ends.gt is None, ends.lt is None)
-        return self._across([name], lambda field: Range(field, *limits))
+        return self._across([name], lambda field: Range(field.name, *limits, as_text=field.whole))
 
     def match_all(self, body: Any) -> Query:
         convert(body, Strict, "[match_all]")

@@ -1,5 +1,6 @@
 """What every request passes first: the Host header, the token and the limits. Failures leave here as responses."""
 
+import asyncio
 import base64
 import hmac
 import logging
@@ -11,12 +12,13 @@ from contextlib import suppress
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from cluspr_es.errors import ClusprError
+from cluspr_es.errors import ClusprError, StoreError
 from cluspr_es.server.protocol import Refusal, unsupported
 
 MAX_REQUESTS = 64
 MAX_BODY = 100 << 20
 MAX_BODIES = 256 << 20  # of all requests in progress
+BODY_SECONDS, _SLOWEST = 30, 50_000  # a body may take so long, and a second more for so many bytes
 
 log = logging.getLogger(__name__)
 
@@ -36,6 +38,9 @@ class Guard:
             await self._admit(Request(scope, receive), send)
         except ClientDisconnect:
             pass
+        except TimeoutError:
+            late = Refusal("The request's body did not arrive in time.", 408, "timeout_exception")
+            await late.response()(scope, receive, send)
         except Exception as error:
             await _refusal(error).response()(scope, receive, send)
 
@@ -51,7 +56,8 @@ class Guard:
         body = bytearray()
         self._requests += 1
         try:
-            await self._read(request, body)
+            async with asyncio.timeout(None) as clock:
+                await self._read(request, body, clock)
             scope["body"] = body
             await self._app(scope, request.receive, send)
         finally:
@@ -74,13 +80,15 @@ class Guard:
             reason = "The token is missing or wrong. Send it as a bearer token or an API key."
             raise Refusal(reason, 401, "security_exception")
 
-    async def _read(self, request: Request, body: bytearray) -> None:
+    async def _read(self, request: Request, body: bytearray, clock: asyncio.Timeout) -> None:
         _check_size(int(request.headers.get("content-length", 0)))
         encoding = request.headers.get("content-encoding", "identity").lower()
         if encoding not in ("identity", "gzip"):
             raise unsupported(f"The content encoding [{encoding}]")
         gzip = zlib.decompressobj(31) if encoding == "gzip" else None
+        clock.reschedule(deadline := asyncio.get_running_loop().time() + BODY_SECONDS)
         async for chunk in request.stream():
+            clock.reschedule(deadline := deadline + len(chunk) / _SLOWEST)
             try:
                 piece = gzip.decompress(chunk, MAX_BODY + 1 - len(body)) if gzip else chunk
             except zlib.error:
@@ -112,7 +120,9 @@ def _refusal(error: Exception) -> Refusal:
     kind = type(error).__name__
     if isinstance(error, ClusprError):
         refusal = Refusal.of(error)
-        if refusal.status >= 500:
+        if isinstance(error, StoreError):
+            log.error("A request failed with %s: the store is unreachable or refusing.", kind)
+        elif refusal.status >= 500:
             log.error("A request failed with %s.", kind)
         return refusal
     log.error("A request failed with %s at:\n%s", kind, "".join(traceback.format_tb(error.__traceback__)))

@@ -1,11 +1,13 @@
 """Where the service may listen, and running it there."""
 
+import asyncio
 import ipaddress
 import os
 import re
 import secrets
 import socket
 import ssl
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,6 +18,7 @@ from cluspr_es.errors import UsageError
 
 LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
 MIN_REMOTE_TOKEN = 16
+_GRACE = 1.5  # seconds in which searches may finish once the service is told to stop
 
 
 @dataclass
@@ -41,8 +44,8 @@ class Listener:
         url = f"http{'s' if cert else ''}://{f'[{host}]' if ':' in host else host}:{bound.getsockname()[1]}"
         return cls(bound, url, token, not given, cert, key)
 
-    def server(self, app: ASGIApp) -> uvicorn.Server:
-        """There is no access log, since a URL can hold a query or an id."""
+    def server(self, app: ASGIApp, stopping: Callable[[], None]) -> uvicorn.Server:
+        """There is no access log, since a URL can hold a query or an id. `stopping` ends the requests in progress."""
         config = uvicorn.Config(
             app,
             ssl_certfile=self.cert,
@@ -54,9 +57,19 @@ class Listener:
             proxy_headers=False,
             server_header=False,
             timeout_keep_alive=75,
-            timeout_graceful_shutdown=30,
+            timeout_graceful_shutdown=3,
         )
-        return uvicorn.Server(config)
+        return _Server(config, stopping)
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config, stopping: Callable[[], None]) -> None:
+        super().__init__(config)
+        self._stopping = stopping
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        asyncio.get_running_loop().call_later(_GRACE, self._stopping)
+        await super().shutdown(sockets)
 
 
 def _is_loopback(host: str) -> bool:

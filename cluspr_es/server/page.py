@@ -5,7 +5,7 @@ from typing import Any
 
 from starlette.responses import Response
 
-from cluspr_es.collection import Collection
+from cluspr_es.search.searcher import Searcher, SearchOptions
 from cluspr_es.server.highlight import Count
 from cluspr_es.server.protocol import HEADERS, Refusal, Strict, convert
 from cluspr_es.server.searching import MAX_WINDOW
@@ -40,19 +40,19 @@ def file(path: str) -> Response:
     return Response((files("cluspr_es.server") / "ui" / name).read_bytes(), 200, headers, media_type)
 
 
-def search(docs: Collection, body: dict[str, Any]) -> Any:
+def search(searcher: Searcher, body: dict[str, Any]) -> Any:
     request = convert(body, _Search, "a search")
     if request.offset + PAGE_SIZE > MAX_WINDOW:
         raise Refusal(f"Only the best {MAX_WINDOW:,} hits can be paged through.")
-    results = docs.search(request.query, PAGE_SIZE + 1, request.mode, offset=request.offset)
+    results = searcher.search(request.query, SearchOptions(PAGE_SIZE + 1, request.offset, request.mode))
     more, results.hits = len(results.hits) > PAGE_SIZE, results.hits[:PAGE_SIZE]
-    return {"results": results, "more": more, "size": PAGE_SIZE, **topics(docs, {})}
+    return {"results": results, "more": more, "size": PAGE_SIZE, **topics(searcher, {})}
 
 
-def document(docs: Collection, body: dict[str, Any]) -> Any:
-    return docs.get(convert(body, _Document, "a request for a document").id)
+def document(searcher: Searcher, body: dict[str, Any]) -> Any:
+    return searcher.document(convert(body, _Document, "a request for a document").id)
 
 
-def topics(docs: Collection, body: dict[str, Any]) -> Any:
+def topics(searcher: Searcher, body: dict[str, Any]) -> Any:
     convert(body, Strict, "a request for the topics")
-    return {"collection": docs.name, "topics": [topic.abstract for topic in docs.topics()]}
+    return {"collection": searcher.name, "documents": searcher.size, "topics": [t.abstract for t in searcher.topics()]}

@@ -6,16 +6,28 @@ from typing import Any, TypeVar
 import msgspec
 from starlette.responses import Response
 
-from cluspr_es.errors import BusyError, ClusprError, NotFoundError, QueryError, StoreError, UsageError
+from cluspr_es.errors import (
+    BusyError,
+    ClusprError,
+    DeadlineError,
+    ModelError,
+    NotFoundError,
+    QueryError,
+    StoreError,
+    UsageError,
+)
 
 T = TypeVar("T")
 
 SHARDS = {"total": 1, "successful": 1, "failed": 0}
 HEADERS = {"x-elastic-product": "Elasticsearch", "cache-control": "no-store", "x-content-type-options": "nosniff"}
 
+_UNITS = {"nanos": 1e-9, "micros": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _FAILURES = (
     (QueryError, 400, "query_shard_exception"),
     (NotFoundError, 404, "resource_not_found_exception"),
+    (ModelError, 503, "status_exception"),
+    (DeadlineError, 504, "search_timeout_exception"),
     (UsageError, 400, "illegal_argument_exception"),
     (BusyError, 429, "es_rejected_execution_exception"),
     (StoreError, 503, "unavailable_shards_exception"),
@@ -79,6 +91,15 @@ def only_entry(value: Any, where: str) -> tuple[str, Any]:
         keys = f", not [{', '.join(value)}]" if isinstance(value, dict) else ""
         raise Refusal(f"Expected an object with one key in {where}{keys}.", type="parsing_exception")
     return next(iter(value.items()))
+
+
+def seconds(value: Any) -> float | None:
+    """A time as Elasticsearch spells it. -1 leaves it to the service."""
+    if value in (None, -1, "-1"):
+        return None
+    if not (found := re.fullmatch(rf"(\d{{1,12}}(?:\.\d+)?)({'|'.join(_UNITS)})", str(value))):
+        raise Refusal(f"[timeout] takes a number and a unit, such as 500ms or 2m, not [{value}].")
+    return float(found[1]) * _UNITS[found[2]]
 
 
 def listed(value: T | list[T]) -> list[T]:

@@ -5,6 +5,7 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from cluspr_es.documents import Document
+from cluspr_es.query.names import BUILT_IN, Field, FieldNames
 from cluspr_es.server.protocol import Refusal, Strict, listed
 
 OWN_ID = "_source.id"  # the field that holds a source's `id`, since in a query `id` is the document's
@@ -13,6 +14,21 @@ OWN_ID = "_source.id"  # the field that holds a source's `id`, since in a query 
 class Selection(Strict):
     includes: str | list[str] = ""
     excludes: str | list[str] = ""
+
+
+class SourceNames(FieldNames):
+    """As in Elasticsearch, letter case matters, and a field that no document has matches nothing."""
+
+    def _called(self, name: str) -> list[str]:
+        if name in ("id", "_id"):
+            return [OWN_ID if name == "id" and OWN_ID in self.stored() else "id"]
+        return [name] if name in BUILT_IN or name in self.stored() else []
+
+    def introduces_value(self, name: str) -> bool:
+        return True
+
+    def require(self, name: str) -> list[Field]:
+        return self.find(name)
 
 
 def to_document(id: str, source: dict[str, Any]) -> Document:
@@ -32,6 +48,10 @@ def to_source(document: Document) -> dict[str, Any]:
 def is_named(name: str, patterns: Sequence[str]) -> bool:
     """Only `*` is special in a pattern."""
     return any(fnmatchcase(name, pattern.replace("[", "[[]").replace("?", "[?]")) for pattern in patterns)
+
+
+def needs_text(wanted: bool | str | list[str] | Selection) -> bool:
+    return bool(select({"text": "any"}, wanted).get("_source"))
 
 
 def select(source: dict[str, Any], wanted: bool | str | list[str] | Selection) -> dict[str, Any]:

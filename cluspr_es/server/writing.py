@@ -4,14 +4,16 @@ import asyncio
 import io
 import secrets
 from dataclasses import dataclass, field
+from functools import partial
+from itertools import compress
 from typing import Any
 
 import msgspec
 
-from cluspr_es.collection import Collection
+from cluspr_es.collection import Collection, check_documents
 from cluspr_es.documents import Document
 from cluspr_es.errors import UsageError
-from cluspr_es.segment import records
+from cluspr_es.search.searcher import Searcher
 from cluspr_es.server.protocol import SHARDS, Refusal, Strict, convert, decode, only_entry, require_index, unsupported
 from cluspr_es.server.source import to_document
 
@@ -52,7 +54,7 @@ def prepare(served: str, kind: str, index: str, id: str | None, data: bytes) -> 
         require_index(index, served)
         if kind != "delete":
             action.document = to_document(action.id, decode(data, "a document"))
-            records.encode([action.document])
+            check_documents([action.document])
     except Refusal as refusal:
         action.refusal = refusal.with_traceback(None)
     except UsageError as error:
@@ -84,14 +86,14 @@ def parse_bulk(served: str, index: str | None, body: bytes) -> list[Action]:
     return actions
 
 
-def _commit(docs: Collection, actions: list[Action]) -> None:
-    """Give each action the result that it would have alone and in order, and store the outcome of them all."""
+def _decide(actions: list[Action], searcher: Searcher) -> tuple[list[Document], list[str]]:
+    """Give each action the result that it would have alone and in order. Returns what to add and what to delete."""
     ids = [action.id for action in actions]
-    numbers = docs.read(lambda snapshot: snapshot.find(ids)).tolist()
-    stored = {id for id, number in zip(ids, numbers, strict=True) if number >= 0}
+    stored = set(compress(ids, searcher.exist(ids)))
     final: dict[str, Document | None] = {}
     for action in actions:
         exists = final[action.id] is not None if action.id in final else action.id in stored
+        action.refusal = None
         if exists and action.kind == "create":
             reason = f"[{action.id}]: version conflict, document already exists"
             action.refusal = Refusal(reason, 409, "version_conflict_engine_exception")
@@ -100,9 +102,7 @@ def _commit(docs: Collection, actions: list[Action]) -> None:
             final[action.id] = action.document
         else:
             action.result = "not_found"
-    if final:
-        gone = [id for id, document in final.items() if document is None]
-        docs.add([document for document in final.values() if document], delete=gone)
+    return list(filter(None, final.values())), [id for id, document in final.items() if document is None]
 
 
 @dataclass
@@ -128,4 +128,4 @@ class Writer:
     async def _commit_next(self) -> None:
         async with self._turn:
             batch, self._next = self._next, _Batch()
-            await asyncio.to_thread(_commit, self._docs, batch.actions)
+            await asyncio.to_thread(self._docs.revise, partial(_decide, batch.actions))

@@ -18,7 +18,7 @@ _CLUTTER = re.compile(
     r"|(thumbs\.db|desktop\.ini|__macosx|\$recycle\.bin|system volume information|lost\+found|@eadir)$",
     re.IGNORECASE,
 )
-_SQLITE_SUFFIXES = ("", "-wal", "-shm", "-journal", "-lock")
+_SQLITE_SUFFIXES = ("", "-wal", "-shm", "-journal", "-lock", "-reserve")
 
 
 def walk(

@@ -69,6 +69,7 @@ def extract(kind: str, data: bytes, encoding: str | None = None, depth: int = 0)
     else:
         content = read_text(data, encoding)
     content.text, content.title = valid(content.text), valid(content.title)
+    content.problems = list(map(valid, content.problems))
     return content
 
 

@@ -4,6 +4,7 @@ import codecs
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from typing import IO, Annotated, cast
 
 import msgspec
@@ -11,8 +12,8 @@ import numpy as np
 
 from cluspr_es.documents import Document
 from cluspr_es.errors import UsageError
-from cluspr_es.sources.decoding import decode, encoding_of_stream, read_line, read_whole
-from cluspr_es.sources.model import BATCH_BYTES, Piece, ReadOptions, UnreadableError, reason
+from cluspr_es.sources.decoding import decode, encoding_of_stream, read_whole
+from cluspr_es.sources.model import BATCH_BYTES, MAX_BYTES, Piece, ReadOptions, UnreadableError, reason, too_large
 from cluspr_es.sources.records import adopt, require_columns, roles
 
 
@@ -25,6 +26,7 @@ class _Plain(msgspec.Struct, forbid_unknown_fields=True, gc=False):
 
 
 _PLAIN = msgspec.json.Decoder(_Plain)
+_TOO_LONG = b"\xff"  # no line of JSON
 _ARRAY = re.compile(rb"\[\s*\{")
 _DECODER = msgspec.json.Decoder()
 _FAULTS = (msgspec.DecodeError, UnicodeError, RecursionError, UsageError)
@@ -42,8 +44,23 @@ def read_json(stream: IO[bytes], options: ReadOptions, lines: bool) -> Iterator[
 def _read_lines(stream: IO[bytes], options: ReadOptions) -> Iterator[Piece]:
     lines = Lines(options)
     source = _utf8(stream, options)
-    while block := source.read(BATCH_BYTES):
-        yield lines.parse(block + read_line(source))
+    yield from map(lines.parse, whole_lines(iter(partial(source.read, BATCH_BYTES), b"")))
+
+
+def whole_lines(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    """The same bytes, cut at the ends of lines. Of a line past the limit, only a mark is kept."""
+    unfinished, too_long = bytearray(), False
+    for chunk in chunks:
+        first, end = chunk.find(b"\n"), chunk.rfind(b"\n") + 1
+        if too_long or len(unfinished) + (first if end else len(chunk)) > MAX_BYTES:
+            unfinished[:], too_long = _TOO_LONG, not end
+            chunk, end = (chunk[first:], end - first) if end else (b"", 0)
+        if end:
+            yield b"".join([unfinished, memoryview(chunk)[:end]])
+            unfinished.clear()
+        unfinished += chunk[end:]
+    if unfinished:
+        yield bytes(unfinished)
 
 
 def _read_whole(stream: IO[bytes], options: ReadOptions) -> Iterator[Piece]:
@@ -54,14 +71,14 @@ def _read_whole(stream: IO[bytes], options: ReadOptions) -> Iterator[Piece]:
         raise UnreadableError(str(error)) from None
     if options.mapped and items:
         require_columns({column for item in items for column in _columns(item)}, options)
-    part, size = Piece([], []), 0
+    piece, size = Piece(), 0
     for number, item in enumerate(items, 1):
-        _add(part, item, f"item {number}", options)
+        _add(piece, item, f"item {number}", options)
         size += len(item)
         if size >= BATCH_BYTES:
-            yield part
-            part, size = Piece([], []), 0
-    yield part
+            yield piece
+            piece, size = Piece(), 0
+    yield piece
 
 
 class Lines:
@@ -81,7 +98,9 @@ class Lines:
             with suppress(*_FAULTS):
                 return Piece([Document(one.id, one.text, one.title, {}) for one in _PLAIN.decode_lines(block)], [])
         try:
-            return Piece([adopt(record, self._options) for record in _DECODER.decode_lines(block)], [])
+            local_ids: list[str] = []
+            documents = [adopt(record, self._options, local_ids) for record in _DECODER.decode_lines(block)]
+            return Piece(documents, local_ids=local_ids)
         except _FAULTS:
             return self._line_by_line(block, first)
 
@@ -92,19 +111,21 @@ class Lines:
             self._checked = True
 
     def _line_by_line(self, block: bytes, first: int) -> Piece:
-        part = Piece([], [])
+        piece = Piece()
         for number, line in enumerate(block.split(b"\n"), first):
-            if line.strip():
-                _add(part, line, f"line {number}", self._options)
-        return part
+            if line == _TOO_LONG:
+                piece.problems.append(f"line {number}: {too_large('it is')}")
+            elif line.strip():
+                _add(piece, line, f"line {number}", self._options)
+        return piece
 
 
-def _add(part: Piece, record: bytes | msgspec.Raw, place: str, options: ReadOptions) -> None:
+def _add(piece: Piece, record: bytes | msgspec.Raw, place: str, options: ReadOptions) -> None:
     try:
-        part.documents.append(adopt(_DECODER.decode(record), options))
+        piece.documents.append(adopt(_DECODER.decode(record), options, piece.local_ids))
     except _FAULTS as error:
         cause = error if isinstance(error, msgspec.DecodeError | UsageError) else reason(error)
-        part.problems.append(f"{place}: {cause}")
+        piece.problems.append(f"{place}: {cause}")
 
 
 def _utf8(stream: IO[bytes], options: ReadOptions) -> IO[bytes]:

@@ -1,6 +1,7 @@
 """The values that readers pass around, and the limits that they keep."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -52,6 +53,8 @@ class Batch(NamedTuple):
     """A file's documents, or the next of them. `done` is the bytes of the file that this batch consumed.
 
     `complete` is false if what was skipped may hide a document, as a broken line may and an attachment cannot.
+    `local_ids` are those that came from a column other than `_id`, and so are unique only within their file.
+    `modified` is the file's time, if that was made a field of the documents.
     """
 
     file: SourceFile
@@ -59,14 +62,19 @@ class Batch(NamedTuple):
     skipped: list[Skipped]
     done: int
     complete: bool = True
+    local_ids: Sequence[str] = ()
+    modified: str = ""
 
 
-class Piece(NamedTuple):
-    """What a reader made of some input, and a line for each thing that it could not read."""
+@dataclass(slots=True)
+class Piece:
+    """What a reader made of some input, and a line for each thing that it could not read. The rest is as in `Batch`."""
 
-    documents: list[Document]
-    problems: list[str]
+    documents: list[Document] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
     complete: bool = False  # in spite of its problems
+    local_ids: list[str] = field(default_factory=list)
+    modified: str = ""
 
 
 @dataclass(slots=True)

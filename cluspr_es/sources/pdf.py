@@ -2,6 +2,7 @@
 
 import ctypes
 from collections.abc import Iterator
+from contextlib import closing
 
 import pypdfium2
 from pypdfium2 import raw
@@ -15,22 +16,27 @@ def read_pdf(data: bytes) -> Content:
     except pypdfium2.PdfiumError as error:
         locked = error.err_code in (raw.FPDF_ERR_PASSWORD, raw.FPDF_ERR_SECURITY)
         raise UnreadableError("password-protected" if locked else "corrupt or cut short: not a whole PDF") from None
-    pages, problems = [], []
+    pages, problems, scanned = [], [], []
     with pdf:
         for number in range(len(pdf)):
             try:
-                pages.append(_page_text(pdf[number]))
+                with closing(pdf[number]) as page:
+                    pages.append(_page_text(page))
+                    if not pages[-1].strip() and any(page.get_objects([raw.FPDF_PAGEOBJ_IMAGE])):
+                        scanned.append(str(number + 1))
             except pypdfium2.PdfiumError:
                 problems.append(f"page {number + 1} is corrupt")
         title = pdf.get_metadata_value("Title")
     if not any(page.strip() for page in pages):
         raise UnreadableError("corrupt: no page can be read" if problems else "no text in it; a scan needs OCR first")
+    if scanned:
+        numbers = ", ".join(scanned[:20]) + (f" and {len(scanned) - 20:,} more" if len(scanned) > 20 else "")
+        problems.append(f"a picture and no text on page {numbers}; a scan needs OCR first")
     return Content("\n\n".join(pages), stated_title(title), problems=problems)
 
 
 def _page_text(page: pypdfium2.PdfPage) -> str:
     text = "\n".join([page.get_textpage().get_text_range(), *_annotations(page)])
-    page.close()
     return text.replace("\r\n", "\n").replace("\ufffe", "")  # PDFium's mark for a hyphen at the end of a line
 
 

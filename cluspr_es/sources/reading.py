@@ -43,7 +43,7 @@ _EPOCH = datetime.fromtimestamp(0, UTC)
 
 
 class _Later(NamedTuple):
-    """Work that a worker has, and what turns its results into a part."""
+    """Work that a worker has, and what turns its results into a piece."""
 
     results: Future[list[Any]]
     finish: Callable[[list[Any]], Piece]
@@ -64,7 +64,8 @@ def read_files(files: Iterable[SourceFile], options: ReadOptions) -> Iterator[Ba
             if isinstance(work, _Later):
                 work = work.finish(work.results.result())
             if work is not None:
-                yield Batch(file, work.documents, reports.add(work.problems), done, work.complete or not work.problems)
+                skipped, complete = reports.add(work.problems), work.complete or not work.problems
+                yield Batch(file, work.documents, skipped, done, complete, work.local_ids, work.modified)
             elif (rest := reports.rest()) or done:
                 yield Batch(file, [], rest, done)
 
@@ -123,19 +124,17 @@ def _work(
     if not head and kind not in ("txt", "md"):
         yield Piece([], ["an empty file"] if kind in PARSED else []), True
     elif kind in _RECORDS:
-        for part in _RECORDS[kind](stream, options):
-            yield part if file.lone else _in_folder(part, fields), False
+        for piece in _RECORDS[kind](stream, options):
+            yield piece if file.lone else _in_folder(piece, fields), False
     elif kind == "mbox":
         first = 1
         for messages in split_mailbox(stream):
-            results = workers.submit(_read_message, [(message,) for message in messages])
+            results = workers.submit(_read_message, [(message,) for message in messages], tuple[str, Content])
             yield _Later(results, partial(_messages, fields, first)), False
             first += len(messages)
     elif kind in PARSED:
-        yield (
-            _Later(workers.submit(_read_file, [(file.path, kind, options.encoding)]), partial(_document, fields)),
-            True,
-        )
+        results = workers.submit(_read_file, [(file.path, kind, options.encoding)], Content)
+        yield _Later(results, partial(_document, fields)), True
     else:
         yield _document(fields, [extract(kind, read_whole(stream), options.encoding)]), True
 
@@ -157,25 +156,27 @@ def _document(fields: dict[str, str], results: list[Content | UnreadableError]) 
         return Piece([], [str(content)])
     name = fields["path"]
     title = content.title or title_of(content.text) or name.rpartition("/")[2]
-    return Piece([Document(name, content.text, title, fields | content.fields)], content.problems)
+    return Piece(
+        [Document(name, content.text, title, fields | content.fields)], content.problems, modified=fields["modified"]
+    )
 
 
 def _messages(fields: dict[str, str], first: int, results: list[tuple[str, Content] | UnreadableError]) -> Piece:
-    part = Piece([], [])
+    piece = Piece(modified=fields["modified"])
     for number, result in enumerate(results, first):
         if isinstance(result, UnreadableError):
-            part.problems.append(f"message {number}: {result}")
+            piece.problems.append(f"message {number}: {result}")
             continue
         suffix, content = result
         title = content.title or title_of(content.text)
-        part.documents.append(Document(f"{fields['path']}#{suffix}", content.text, title, fields | content.fields))
-        part.problems.extend(f"message {number}: {problem}" for problem in content.problems)
-    return part._replace(complete=len(part.documents) == len(results))
+        piece.documents.append(Document(f"{fields['path']}#{suffix}", content.text, title, fields | content.fields))
+        piece.problems.extend(f"message {number}: {problem}" for problem in content.problems)
+    piece.complete = len(piece.documents) == len(results)
+    return piece
 
 
-def _in_folder(part: Piece, fields: dict[str, str]) -> Piece:
-    timeless = {name: fields[name] for name in ("path", "type")}  # a record's own time must not come first
-    for document in part.documents:
+def _in_folder(piece: Piece, fields: dict[str, str]) -> Piece:
+    for document in piece.documents:
         document.id = f"{fields['path']}#{document.id}"
-        document.fields = (timeless if "modified" in document.fields else fields) | document.fields
-    return part
+        document.fields = fields | document.fields
+    return Piece(piece.documents, piece.problems, modified=fields["modified"])

@@ -24,7 +24,7 @@ def from_record(record: dict[str, Any], options: ReadOptions = _DEFAULTS) -> Doc
         raise UsageError("a record must hold only JSON values and valid Unicode") from None
     if isinstance(record, dict):
         require_columns([str(name) for name in record], options)
-    return adopt(copy, options)
+    return adopt(copy, options, [])
 
 
 def to_record(document: Document) -> dict[str, Any]:
@@ -35,14 +35,20 @@ def to_record(document: Document) -> dict[str, Any]:
     return record | flat | ({_NESTED: nested} if nested else {})
 
 
-def adopt(record: Any, options: ReadOptions) -> Document:
-    """`from_record` for freshly decoded JSON, without the copy: what is left of `record` becomes the fields."""
+def adopt(record: Any, options: ReadOptions, local_ids: list[str]) -> Document:
+    """`from_record` for freshly decoded JSON, without the copy: what is left of `record` becomes the fields.
+
+    An id from any column but `_id` is added to `local_ids`.
+    """
     if type(record) is not dict or not record:
         raise UsageError('a record must be a JSON object such as {"id": "a", "text": "..."}')
     id_key, title_key, text_key = roles(tuple(record), options.id_field, options.title_field, options.text_field)
     name, title, text = record.get(id_key), record.get(title_key, ""), record.get(text_key)
+    is_local = id_key != "_id" and name is not None and name != ""
     if type(name) is not str or not name:
         name = _id(name, record, options)
+    if is_local:
+        local_ids.append(name)
     record.pop(id_key, None)
     record.pop(title_key, None)
     record.pop(text_key, None)

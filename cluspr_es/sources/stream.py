@@ -10,13 +10,13 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from itertools import chain
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from cluspr_es.documents import Document, Skipped
 from cluspr_es.errors import UsageError
 from cluspr_es.sources.decoding import encoding_of
-from cluspr_es.sources.json_files import Lines
-from cluspr_es.sources.model import MAX_BYTES, MB, ReadOptions, Reports, UnreadableError, reason, too_large
+from cluspr_es.sources.json_files import Lines, whole_lines
+from cluspr_es.sources.model import MB, ReadOptions, Reports, UnreadableError, reason
 
 _WAIT_SECONDS = 0.25
 _BATCH_BYTES = 32 * MB
@@ -25,7 +25,13 @@ _READ_BYTES = 64 * 1024
 _Arrival = bytes | Exception | None  # whole lines, a failure, or the end
 
 
-def read_stream(stream: BinaryIO, options: ReadOptions) -> Iterator[tuple[list[Document], list[Skipped]]]:
+class Arrived(NamedTuple):
+    documents: list[Document]
+    skipped: list[Skipped]
+    local_ids: list[str]
+
+
+def read_stream(stream: BinaryIO, options: ReadOptions) -> Iterator[Arrived]:
     """Batches of records from `stream`, of which nothing may have been read yet."""
     arrivals: queue.Queue[_Arrival] = queue.Queue(_BATCH_BYTES // _READ_BYTES)
     stop = threading.Event()
@@ -33,10 +39,10 @@ def read_stream(stream: BinaryIO, options: ReadOptions) -> Iterator[tuple[list[D
     lines, reports = Lines(options), Reports("stdin")
     try:
         for block in _blocks(arrivals):
-            documents, problems, _ = lines.parse(block)
-            skipped = reports.add(problems)
-            if documents or skipped:
-                yield documents, skipped
+            piece = lines.parse(block)
+            skipped = reports.add(piece.problems)
+            if piece.documents or skipped:
+                yield Arrived(piece.documents, skipped, piece.local_ids)
     except (OSError, UnicodeError, UnreadableError) as error:
         raise UsageError(f"stdin: {reason(error)}") from None
     finally:
@@ -45,7 +51,7 @@ def read_stream(stream: BinaryIO, options: ReadOptions) -> Iterator[tuple[list[D
             while True:  # frees a pump that waits for room
                 arrivals.get_nowait()
     if rest := reports.rest():
-        yield [], rest
+        yield Arrived([], rest, [])
 
 
 def _reader(stream: BinaryIO) -> Callable[[], bytes]:
@@ -59,7 +65,7 @@ def _pump(
     read: Callable[[], bytes], encoding: str | None, arrivals: queue.Queue[_Arrival], stop: threading.Event
 ) -> None:
     try:
-        for block in _whole_lines(_as_utf8(read, encoding)):
+        for block in whole_lines(_as_utf8(read, encoding)):
             if stop.is_set():
                 return
             arrivals.put(block)
@@ -73,20 +79,9 @@ def _as_utf8(read: Callable[[], bytes], encoding: str | None) -> Iterator[bytes]
     chunks = chain([first], iter(read, b"")) if first else iter(())
     if not encoding and b"\0" in first[:4]:  # UTF-16 or UTF-32, as Windows shells write
         encoding = encoding_of(first)
-    return (text.encode() for text in codecs.iterdecode(chunks, encoding)) if encoding else chunks
-
-
-def _whole_lines(chunks: Iterator[bytes]) -> Iterator[bytes]:
-    unfinished = bytearray()
-    for chunk in chunks:
-        end = chunk.rfind(b"\n") + 1
-        if end:
-            yield bytes(unfinished) + chunk[:end]
-            unfinished.clear()
-        unfinished += chunk[end:]
-        if len(unfinished) > MAX_BYTES:
-            raise too_large("a line is")
-    yield bytes(unfinished)
+    if not encoding:
+        return chunks
+    return (text.encode(errors="surrogatepass") for text in codecs.iterdecode(chunks, encoding, "surrogateescape"))
 
 
 def _blocks(arrivals: queue.Queue[_Arrival]) -> Iterator[bytes]:

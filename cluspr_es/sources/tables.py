@@ -1,6 +1,6 @@
 """Records from the rows of a CSV or TSV file, as spreadsheets and people save them."""
 
-import csv
+import importlib.util
 import io
 import re
 from collections import Counter
@@ -9,7 +9,7 @@ from contextlib import suppress
 from functools import partial
 from itertools import islice
 from statistics import median_low
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 
 from cluspr_es.errors import UsageError
 from cluspr_es.fields.dates import date_columns, iso_date
@@ -24,6 +24,19 @@ _QUOTING = "a quotation mark is not closed, or not doubled inside a quoted cell"
 _VALUE = re.compile(r"(?!(19|20)\d\d$)-?\d+([.,]\d+)?|\S+@\S+\.\w+")  # a number other than a year, or an address
 
 
+def _own_csv() -> Any:
+    """Another instance of the standard module, because the limit on a cell's size is the module's, not a reader's."""
+    spec = importlib.util.find_spec("_csv")
+    assert spec and spec.loader
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    module.field_size_limit(MAX_BYTES)
+    return module
+
+
+csv = _own_csv()
+
+
 class _Row(NamedTuple):
     line: int
     cells: list[str]
@@ -32,7 +45,6 @@ class _Row(NamedTuple):
 
 def read_table(stream: IO[bytes], options: ReadOptions, separators: str = ",;\t|") -> Iterator[Piece]:
     """The first of `separators` is assumed where the file shows no other."""
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_BYTES))
     text = io.TextIOWrapper(stream, options.encoding or encoding_of_stream(stream), "surrogateescape", newline="")
     try:
         separator = _separator(text.read(_SAMPLE_CHARS), separators)
@@ -44,7 +56,7 @@ def read_table(stream: IO[bytes], options: ReadOptions, separators: str = ",;\t|
         taken = roles(tuple(names), options.id_field, options.title_field, options.text_field)
         columns = [column for column, name in enumerate(names) if name not in taken]
         dates = date_columns((row.cells for row in rows() if row.line >= first), columns)
-        yield from _parts((row for row in rows() if row.line >= first or row.problem), names, dates, options)
+        yield from _pieces((row for row in rows() if row.line >= first or row.problem), names, dates, options)
     finally:
         text.detach()
 
@@ -127,18 +139,18 @@ def _names(cells: list[str]) -> list[str]:
     return list(names)
 
 
-def _parts(rows: Iterator[_Row], names: list[str], dates: dict[int, str], options: ReadOptions) -> Iterator[Piece]:
-    part, size = Piece([], []), 0
+def _pieces(rows: Iterator[_Row], names: list[str], dates: dict[int, str], options: ReadOptions) -> Iterator[Piece]:
+    piece, size = Piece(), 0
     for row in rows:
         try:
-            part.documents.append(adopt(_record(row, names, dates), options))
+            piece.documents.append(adopt(_record(row, names, dates), options, piece.local_ids))
         except UsageError as error:
-            part.problems.append(row.problem or f"line {row.line}: {error}")
+            piece.problems.append(row.problem or f"line {row.line}: {error}")
         size += sum(map(len, row.cells)) + len(names) * 16
         if size >= BATCH_BYTES:
-            yield part
-            part, size = Piece([], []), 0
-    yield part
+            yield piece
+            piece, size = Piece(), 0
+    yield piece
 
 
 def _record(row: _Row, names: list[str], dates: dict[int, str]) -> dict[str, str]:

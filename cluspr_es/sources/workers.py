@@ -2,6 +2,8 @@
 
 The children are fresh interpreters on pipes: they hold no key, never import the caller's script, and end when the
 pipe closes, however the parent died. `multiprocessing` offers none of the three without conditions on the caller.
+
+A flaw in a parser may give a file control of its child. So a reply is only data, of a shape that the parent names.
 """
 
 import ctypes
@@ -16,10 +18,13 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import IO, Any
+
+import msgspec
 
 from cluspr_es.errors import ClusprError
-from cluspr_es.sources.model import MB, UnreadableError, reason
+from cluspr_es.sources.decoding import valid
+from cluspr_es.sources.model import MAX_BYTES, MB, UnreadableError, reason
 
 SECONDS = 300.0  # for one file or message
 MEMORY_BYTES = 4096 * MB
@@ -27,7 +32,8 @@ CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os
 
 _TIMED_OUT = 1  # the exit status that faulthandler's watchdog gives
 _SET_PARENT_DEATH_SIGNAL = 1
-_T = TypeVar("_T")
+_LONGEST_REPLY = 8 * MAX_BYTES  # a byte of a code page may take three in UTF-8
+_RESULT, _FAILURE = b"r", b"f"
 
 
 class Workers:
@@ -40,9 +46,9 @@ class Workers:
         for child in self._children:
             self._idle.put(child)
 
-    def submit(self, function: Callable[..., _T], calls: Sequence[tuple]) -> Future[list[_T | UnreadableError]]:
-        """The result of `function` for each tuple of arguments, or why there is none."""
-        return self._threads.submit(self._run, function, calls)
+    def submit(self, function: Callable[..., Any], calls: Sequence[tuple], shape: Any) -> Future[list[Any]]:
+        """For each tuple of arguments, the result of `function` in that shape, or else an `UnreadableError`."""
+        return self._threads.submit(self._run, function, calls, shape)
 
     def close(self) -> None:
         for child in self._children:
@@ -51,10 +57,10 @@ class Workers:
         for child in self._children:
             child.reap()
 
-    def _run(self, function: Callable[..., _T], calls: Sequence[tuple]) -> list[_T | UnreadableError]:
+    def _run(self, function: Callable[..., Any], calls: Sequence[tuple], shape: Any) -> list[Any]:
         child = self._idle.get()
         try:
-            return [child.call(function, arguments) for arguments in calls]
+            return [child.call(function, arguments, shape) for arguments in calls]
         finally:
             self._idle.put(child)
 
@@ -65,14 +71,18 @@ class _Child:
         self._lock = threading.Lock()
         self._closed = False
 
-    def call(self, function: Callable[..., Any], arguments: tuple) -> Any:
+    def call(self, function: Callable[..., Any], arguments: tuple, shape: Any) -> Any:
         process = self._start()
         assert process.stdin and process.stdout
         try:
             pickle.dump((function, arguments, SECONDS), process.stdin)
             process.stdin.flush()
-            return pickle.load(process.stdout)
-        except (OSError, EOFError, pickle.UnpicklingError):
+            return _receive(process.stdout, shape)
+        except (ValueError, RecursionError):
+            process.kill()
+            self.reap()
+            return UnreadableError("its reader gave a malformed answer")
+        except (OSError, EOFError):
             if self.reap() == _TIMED_OUT:
                 return UnreadableError(f"its reader did not finish in {SECONDS:g} seconds")
             return UnreadableError("its reader crashed, or passed the memory limit")
@@ -106,6 +116,20 @@ class _Child:
             return self._process
 
 
+def _receive(replies: IO[bytes], shape: Any) -> Any:
+    """A reply is a mark, its size in eight bytes, and MessagePack."""
+    if len(header := replies.read(9)) < 9:
+        raise EOFError
+    mark, size = header[:1], int.from_bytes(header[1:])
+    if mark not in (_RESULT, _FAILURE) or size > _LONGEST_REPLY:
+        raise ValueError
+    if len(data := replies.read(size)) < size:
+        raise EOFError
+    if mark == _FAILURE:
+        return UnreadableError(msgspec.msgpack.decode(data, type=str))
+    return msgspec.msgpack.decode(data, type=shape)
+
+
 def _environment() -> dict[str, str]:
     public = {name: value for name, value in os.environ.items() if not name.startswith("CLUSPR_")}
     return public | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)), "OPENBLAS_NUM_THREADS": "1"}
@@ -124,11 +148,11 @@ def serve(memory: int) -> None:
         function, arguments, seconds = requests.get()
         faulthandler.dump_traceback_later(seconds, exit=True)
         try:
-            reply = pickle.dumps(function(*arguments))
+            mark, reply = _RESULT, msgspec.msgpack.encode(function(*arguments))
         except BaseException as error:  # a panic in a Rust library is not an Exception
-            reply = pickle.dumps(UnreadableError(reason(error)))
+            mark, reply = _FAILURE, msgspec.msgpack.encode(valid(reason(error)))
         faulthandler.cancel_dump_traceback_later()
-        replies.write(reply)
+        replies.writelines([mark, len(reply).to_bytes(8), reply])
         replies.flush()
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from cluspr_es.errors import UsageError
-from cluspr_es.store.base import PageStore
+from cluspr_es.store.base import PageStore, ServerOptions
 
 
 def is_server(location: str) -> bool:
@@ -38,11 +38,11 @@ def _node(url: str) -> str:
     return f"{parts.scheme}://{host}:{port}{parts.path.rstrip('/')}"
 
 
-def open_store(location: str, collection: str, ca_cert: str | None = None, shards: int = 1) -> PageStore:
+def open_store(location: str, collection: str, options: ServerOptions | None = None) -> PageStore:
     if is_server(location):
         from cluspr_es.store.elastic import ElasticStore
 
-        return ElasticStore(location, collection, ca_cert, shards)
+        return ElasticStore(location, collection, options or ServerOptions())
     from cluspr_es.store.sqlite import SqliteStore
 
     return SqliteStore(location, collection)

@@ -2,7 +2,10 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from typing import Protocol, TypeVar
+from contextlib import AbstractContextManager
+from typing import NamedTuple, Protocol, TypeVar
+
+from cluspr_es.errors import StoreError
 
 T = TypeVar("T")
 
@@ -19,12 +22,39 @@ def topic_index(topic: int) -> str:
     return f"topic-{topic:02d}"
 
 
+class Sharding(NamedTuple):
+    """Of a new central index on a server. Without `replicas` there is one as soon as there is a second node."""
+
+    shards: int = 1
+    replicas: int | None = None
+
+
+class Patience(NamedTuple):
+    """Seconds: of retries once the server has answered, and of silence after which a read is given up."""
+
+    retries: float = 90.0  # enough for a restart
+    silence: float = 60.0
+
+
+class ServerOptions(NamedTuple):
+    ca_cert: str | None = None
+    sharding: Sharding = Sharding()
+    patience: Patience = Patience()
+
+
+class ReadOnlyError(StoreError):
+    """The store answers, but does not let this user write."""
+
+
 class ConflictError(Exception):
     """The manifest is no longer the version that the swap expected."""
 
 
 class PageStore(Protocol):
-    """Methods return once their effect is durable, and raise `StoreError` when the store fails them."""
+    """Methods return once their effect is durable, and raise `StoreError` when the store fails them.
+
+    Threads may share a store. A forked child shares no connection with its parent.
+    """
 
     location: str
 
@@ -39,13 +69,16 @@ class PageStore(Protocol):
     def put(self, records: Sequence[Record]) -> None:
         """Not atomic. Writing to an index that does not exist is an error."""
 
-    def get(self, addresses: Sequence[Address], version: bool = False) -> tuple[list[bytes | None], Version | None]:
-        """Each value, or None if it is absent; and, if asked, the manifest's version from the same request."""
+    def get(self, addresses: Sequence[Address]) -> list[bytes | None]:
+        """Each value, or None if it is absent."""
 
     def version_during(self, work: Callable[[], T]) -> tuple[T, Version | None]:
         """What `work` returns, and the manifest's version, asked for so that the answer travels meanwhile."""
 
     def delete(self, addresses: Sequence[Address]) -> None: ...
+
+    def freeing(self) -> AbstractContextManager[None]:
+        """Marks writes whose purpose is to free space. They may use what the store holds back for that."""
 
     def ids(self, index: str) -> Iterator[str]:
         """Every record of an index, the manifest aside."""

@@ -4,24 +4,27 @@ import ipaddress
 import logging
 import os
 import ssl
+import time
 from base64 import b64encode
 from collections.abc import Callable
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 import msgspec
-from elastic_transport import Serializer, TlsError, TransportError
+from elastic_transport import NodeConfig, Serializer, TlsError, TransportError, Urllib3HttpNode
 from elasticsearch import Elasticsearch
-from tenacity import RetryCallState, Retrying, retry_if_exception_type, wait_random_exponential
+from tenacity import Retrying, retry_if_exception_type, wait_random_exponential
+from urllib3 import HTTPSConnectionPool
 
 from cluspr_es.errors import StoreError, UsageError
-from cluspr_es.store.overlap import CONNECTIONS, Node
+from cluspr_es.store.ahead import Ahead
+from cluspr_es.store.base import ReadOnlyError, ServerOptions
 
 T = TypeVar("T")
 
-TIMEOUT = 60.0
-PATIENCE = 90.0  # seconds of retries once the server has answered: enough for it to restart
-FIRST_PATIENCE = 1.5  # for a server that has not answered yet
+TIMEOUT = 60.0  # seconds of silence after which a write is given up
+FIRST_PATIENCE = 1.5  # seconds of retries for a server that has not answered yet
+_CONNECTIONS = 32
 _PASSING = ("no_shard_available", "unavailable_shards", "node_closed", "node_not_connected", "node_disconnected",
             "illegal_index_shard_state", "shard_not_found", "not_discovered", "connect_transport",
             "process_cluster_event_timeout")  # fmt: skip
@@ -45,6 +48,25 @@ class _Bytes(Serializer):
         return data
 
 
+class _OwnTrust(Urllib3HttpNode):
+    """The client would add certifi's public CAs to the one that was given."""
+
+    def __init__(self, config: NodeConfig) -> None:
+        super().__init__(config)
+        if isinstance(self.pool, HTTPSConnectionPool):
+            self.pool.ca_certs = None
+
+
+def _tls(ca_cert: str | None) -> ssl.SSLContext:
+    try:
+        context = ssl.create_default_context(cafile=ca_cert)
+    except OSError as error:
+        raise UsageError(f"Cannot read the CA certificate {ca_cert}: {error}") from None
+    if ca_cert:  # the CA that Elasticsearch generates has no keyUsage, which Python 3.13 would demand
+        context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    return context
+
+
 def _is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host).is_loopback
@@ -64,54 +86,80 @@ def _authorization() -> str | None:
 
 
 class Connection:
-    def __init__(self, location: str, ca_cert: str | None) -> None:
+    def __init__(self, location: str, options: ServerOptions) -> None:
         self.location = location
-        nodes = [urlsplit(url) for url in location.split(",")]
+        self._options = options
+        self._nodes = nodes = [urlsplit(url) for url in location.split(",")]
         self._headers = {"accept": "application/json", "content-type": "application/json"}
         if authorization := _authorization():
             if any(node.scheme == "http" and not _is_loopback(node.hostname or "") for node in nodes):
                 raise UsageError(f"Credentials are not sent over plain HTTP to {location}. Use https://.")
             self._headers["authorization"] = authorization
-        options: dict[str, Any] = {"connections_per_node": CONNECTIONS}
-        if any(node.scheme == "https" for node in nodes):
-            try:
-                options["ssl_context"] = ssl.create_default_context(cafile=ca_cert)
-            except OSError as error:
-                raise UsageError(f"Cannot read the CA certificate {ca_cert}: {error}") from None
+        self._tls = _tls(options.ca_cert) if any(node.scheme == "https" for node in nodes) else None
+        self._patience = FIRST_PATIENCE
+        self._logged_in = False
+        self._connect()
+
+    def _connect(self) -> None:
         raw = dict.fromkeys(("application/json", "application/x-ndjson", "text/*"), _Bytes())
+        options: dict[str, Any] = {"serializers": raw, "connections_per_node": _CONNECTIONS, "meta_header": False}
+        if self._tls:
+            options |= {"ssl_context": self._tls} | ({"node_class": _OwnTrust} if self._options.ca_cert else {})
         try:
-            client = Elasticsearch(location.split(","), serializers=raw, node_class=Node, meta_header=False, **options)
+            client = Elasticsearch(self.location.split(","), **options)
         except ValueError as error:
-            raise UsageError(f"Cannot use the store {location}: {error}") from None
+            raise UsageError(f"Cannot use the store {self.location}: {error}") from None
         # The transport, unlike the client's methods, sends plain JSON, which OpenSearch accepts too.
         self._transport = client.transport
-        self._patience = FIRST_PATIENCE
+        self._ahead = Ahead(self._nodes, self._tls, self._headers)
+        self._process = os.getpid()
+
+    def _follow_fork(self) -> None:
+        if self._process != os.getpid():
+            self._connect()
 
     def retrying(self, attempt: Callable[[], T]) -> T:
         """The one place that retries, whole requests and single items alike."""
+        started = time.monotonic()
+
+        def out_of_patience(_: object = None) -> bool:
+            return time.monotonic() > started + self._patience
+
         try:
-            return attempt()  # tenacity's set-up would cost a tenth of a small request
-        except TransientError:
-            wait = wait_random_exponential(multiplier=0.2, max=3)
-            retry = retry_if_exception_type(TransientError)
-        try:
-            return Retrying(stop=self._out_of_patience, wait=wait, retry=retry, reraise=True)(attempt)
+            try:
+                return attempt()  # tenacity's set-up would cost a tenth of a small request
+            except TransientError:
+                if out_of_patience():
+                    raise
+            wait, retry = wait_random_exponential(multiplier=0.2, max=2), retry_if_exception_type(TransientError)
+            return Retrying(stop=out_of_patience, wait=wait, retry=retry, reraise=True)(attempt)
         except TransientError:
             self._patience = FIRST_PATIENCE  # so that cleaning up does not wait all over again
             raise
 
-    def _out_of_patience(self, state: RetryCallState) -> bool:
-        return (state.seconds_since_start or 0) > self._patience
+    def during(self, path: str, body: bytes, work: Callable[[], T]) -> tuple[T, bytes | None]:
+        """Post a request, do the work while it travels, and then take the reply; None if there is no good one."""
+        self._follow_fork()
+        sent = self._ahead.send(path, body)
+        try:
+            result = work()
+        except BaseException:
+            if sent:
+                sent.connection.close()
+            raise
+        return result, sent and self._ahead.receive(sent)
 
     def request(self, method: str, path: str, body: bytes | None = None, allow: tuple[str, ...] = ()) -> bytes | None:
         return self.retrying(lambda: self.send(method, path, body, allow))
 
     def send(self, method: str, path: str, body: bytes | None = None, allow: tuple[str, ...] = ()) -> bytes | None:
         """One attempt. Returns None for an error whose text contains one of `allow`."""
-        headers = self._headers | {"content-type": "application/x-ndjson"} if "_bulk" in path else self._headers
+        self._follow_fork()
+        headers = self._headers | {"content-type": "application/x-ndjson"} if "/_bulk" in path else self._headers
+        silence = self._options.patience.silence if path.startswith("/_mget") else TIMEOUT
         try:
             meta, reply = self._transport.perform_request(
-                method, path, body=body, headers=headers, max_retries=0, retry_on_status=(), request_timeout=TIMEOUT
+                method, path, body=body, headers=headers, max_retries=0, retry_on_status=(), request_timeout=silence
             )
         except TransportError as error:
             cause = self._scrub(str(error.errors[0] if error.errors else error))
@@ -121,7 +169,7 @@ class Connection:
                 f"Cannot reach {self.location}. Check the address and that the server is running. ({cause})"
             ) from None
         if meta.status < 300:
-            self._patience = PATIENCE
+            self._patience, self._logged_in = self._options.patience.retries, True
             return bytes(reply or b"")
         text = bytes(reply or b"").decode(errors="replace")
         if any(kind in text for kind in allow):
@@ -132,15 +180,29 @@ class Connection:
         """What an error reply, or one item of a reply, means."""
         kind: type[StoreError] = StoreError
         if status == 401:
+            # Elasticsearch also says so while its own index of users is unavailable, as in a restart.
+            kind = TransientError if self._logged_in else StoreError
             advice = "refused the login. Check CLUSPR_API_KEY, or CLUSPR_USERNAME and CLUSPR_PASSWORD"
         elif "cluster_block" in text and "SERVICE_UNAVAILABLE" not in text:
+            kind = ReadOnlyError
             advice = "has made an index read-only. Free disk space there or lift the block, then run this again"
         elif status == 403 or "security_exception" in text:
+            kind = ReadOnlyError
             advice = "does not permit this. Searching needs `read`; writing also `write`, `create_index` and `manage`"
         elif "shards open" in text:
             advice = "is at its shard limit. Raise cluster.max_shards_per_node, or delete indices that you do not need"
         elif "invalid_alias_name" in text:
             advice = "has another index under a name that this collection needs. Choose another --collection"
+        elif "data streams only" in text:
+            advice = (
+                "has an index template that reserves this collection's names for data streams, as Elasticsearch does "
+                "for logs-*-*, metrics-*-* and synthetics-*-*. Choose another --collection"
+            )
+        elif "awareness attributes" in text:
+            advice = (
+                "wants a copy of each shard in every zone. Create the collection with --replicas N, one less than "
+                "the zones; for an existing one, give its central index that fixed number"
+            )
         elif status == 413:
             advice = "refused a request as too large. Let it, and any proxy, accept bodies of 10 MB"
         elif "index_closed" in text:
@@ -150,7 +212,7 @@ class Connection:
         elif status == 429 or "rejected_execution" in text or "circuit_breaking" in text:
             kind, advice = TransientError, "is overloaded (too many requests). Run this again later"
         elif status in (502, 503, 504) or any(name in text for name in (*_PASSING, "SERVICE_UNAVAILABLE")):
-            kind, advice = TransientError, "is unavailable. Run this again when it has recovered"
+            kind, advice = TransientError, "is unavailable, or a shard of it is. Run this again when it has recovered"
         else:
             advice = "refused the request. Check that the URL is that of an Elasticsearch or OpenSearch"
         return kind(f"{self.location} {advice}. ({status or 'item'}: {self._scrub(_reason(text))})")
@@ -164,6 +226,7 @@ class Connection:
 
     def close(self) -> None:
         self._transport.close()
+        self._ahead.close()
 
 
 def _reason(text: str) -> str:

@@ -9,6 +9,8 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -16,9 +18,8 @@ import msgspec
 from msgspec.json import encode
 
 from cluspr_es.errors import IntegrityError, StoreError
-from cluspr_es.store.base import CENTRAL, INDEX_NAME, STATISTICS, Address, ConflictError, Record, Version
+from cluspr_es.store.base import CENTRAL, INDEX_NAME, STATISTICS, Address, ConflictError, Record, ServerOptions, Version
 from cluspr_es.store.connection import Connection, TransientError
-from cluspr_es.store.overlap import during
 
 T = TypeVar("T")
 
@@ -27,6 +28,8 @@ _BODY = 8 << 20  # small hosted instances stop at 10 MiB
 _GETS = 1024
 _BULK = 1000  # pages; an index with fewer new ones is refreshed by its first read in a few milliseconds
 _MISSING = ("index_not_found_exception",)
+_MGET = "/_mget?preference=cluspr"  # always the same copy of a shard, so that a lagging one does not undo what was seen
+_WRITING = "require_alias=true&timeout=20s"  # by default a server waits longer for a shard than we wait for it
 
 
 class _Value(msgspec.Struct):
@@ -76,6 +79,7 @@ class _Scroll(msgspec.Struct):
 
 class _Index(msgspec.Struct):
     aliases: dict[str, Any] = {}
+    settings: dict[str, Any] = {}
 
 
 _decode_value = msgspec.json.Decoder(_Value).decode
@@ -96,12 +100,17 @@ def _page(item: _Item) -> bytes:
 
 
 class ElasticStore:
-    def __init__(self, location: str, collection: str, ca_cert: str | None, shards: int) -> None:
+    def __init__(self, location: str, collection: str, options: ServerOptions) -> None:
         self.location = location
         self._name = collection
-        self._shards = shards
-        self._server = Connection(location, ca_cert)
+        self._sharding = options.sharding
+        self._server = Connection(location, options)
+        self._version_request = encode({"docs": [self._manifest_doc | {"_source": False}]})
         self._written: Counter[str] = Counter()
+
+    @property
+    def _manifest_doc(self) -> dict[str, Any]:
+        return {"_index": f"{self._name}-{CENTRAL}", "_id": _MANIFEST}
 
     def _decode(self, reply: bytes | None, kind: type[T]) -> T:
         try:
@@ -123,18 +132,29 @@ class ElasticStore:
         return sorted(set(self._physical().values()))
 
     def create(self, indices: Sequence[str]) -> None:
-        if missing := sorted(set(indices) - set(self.indices())):
+        existing = self.indices()
+        if missing := sorted(set(indices) - set(existing)):
+            replicas = self._central_replicas() if CENTRAL in existing else self._sharding.replicas
             with ThreadPoolExecutor(16) as pool:
-                list(pool.map(self._create, missing))
+                list(pool.map(partial(self._create, replicas=replicas), missing))
 
-    def _create(self, index: str) -> None:
+    def _central_replicas(self) -> int | None:
+        """New indices follow the central one. None: its replicas expand with the nodes."""
+        reply = self._server.request("GET", f"/{self._name}-{CENTRAL}/_settings?flat_settings=true", allow=_MISSING)
+        settings = next(iter(self._decode(reply, dict[str, _Index]).values()), _Index()).settings
+        fixed = settings.get("index.auto_expand_replicas", "false") == "false"
+        return int(count) if fixed and (count := str(settings.get("index.number_of_replicas"))).isdecimal() else None
+
+    def _create(self, index: str, replicas: int | None) -> None:
         alias = f"{self._name}-{index}"
         physical = f"{alias}-{os.urandom(4).hex()}"
         body = _mapping(index.partition("-")[0])
         body["aliases"] = {alias: {"is_write_index": True}}  # of two racing creators, only one gets the alias
         if index == CENTRAL:
             body["aliases"][f"{physical}-swap"] = {}
-            body["settings"]["number_of_shards"] = self._shards
+            body["settings"]["number_of_shards"] = self._sharding.shards
+        if replicas is not None:
+            body["settings"] |= {"auto_expand_replicas": False, "number_of_replicas": replicas}
         lost = ("resource_already_exists", "more than one write index")
         self._server.request("PUT", f"/{physical}?wait_for_active_shards=0", encode(body), lost)
 
@@ -158,6 +178,9 @@ class ElasticStore:
     def delete(self, addresses: Sequence[Address]) -> None:
         self._bulk([self._action("delete", *address) for address in addresses], _MISSING)
 
+    def freeing(self) -> AbstractContextManager[None]:
+        return nullcontext()
+
     def _bulk(self, lines: list[bytes], harmless: tuple[str, ...]) -> None:
         start = size = 0
         for end, line in enumerate(lines):
@@ -170,7 +193,7 @@ class ElasticStore:
 
     def _bulk_once(self, pending: list[bytes], harmless: tuple[str, ...]) -> None:
         def attempt() -> None:
-            reply = self._server.send("POST", "/_bulk?require_alias=true", b"".join(pending))
+            reply = self._server.send("POST", f"/_bulk?{_WRITING}", b"".join(pending))
             items = [item for entry in self._decode(reply, _Bulk).items for item in entry.values()]
             if len(items) != len(pending):
                 raise StoreError(f"{self.location} answered for {len(items)} of {len(pending)} writes.")
@@ -190,7 +213,7 @@ class ElasticStore:
         body = encode({"docs": docs})
 
         def attempt() -> list[_Item]:
-            items = self._decode(self._server.send("POST", "/_mget", body), _Docs).docs
+            items = self._decode(self._server.send("POST", _MGET, body), _Docs).docs
             if len(items) != len(docs):
                 raise IntegrityError(f"{self.location} answered for {len(items)} of {len(docs)} pages.")
             _raise_worst([self._failure(item, _MISSING) for item in items if not item.found])
@@ -198,21 +221,20 @@ class ElasticStore:
 
         return self._server.retrying(attempt)
 
-    def get(self, addresses: Sequence[Address], version: bool = False) -> tuple[list[bytes | None], Version | None]:
+    def get(self, addresses: Sequence[Address]) -> list[bytes | None]:
         docs: list[dict[str, Any]] = [{"_index": f"{self._name}-{index}", "_id": id} for index, id in addresses]
-        if version:
-            docs.append({"_index": f"{self._name}-{CENTRAL}", "_id": _MANIFEST, "_source": False})
         items = [item for at in range(0, len(docs), _GETS) for item in self._mget(docs[at : at + _GETS])]
-        values = [
+        return [
             None if not item.found else bytes(item.source) if index == STATISTICS else _page(item)
-            for (index, _), item in zip(addresses, items, strict=False)
+            for (index, _), item in zip(addresses, items, strict=True)
         ]
-        return values, items[-1].version if version and items[-1].found else None
 
     def version_during(self, work: Callable[[], T]) -> tuple[T, Version | None]:
-        path, absent = f"/{self._name}-{CENTRAL}/_doc/{_MANIFEST}?_source=false", ('"found":false', *_MISSING)
-        result, reply = during(lambda: self._server.request("GET", path, None, absent), work)
-        return result, None if reply is None else self._decode(reply, _Item).version
+        result, reply = self._server.during(_MGET, self._version_request, work)
+        items = self._decode(reply, _Docs).docs if reply else []
+        if not (items and items[0].found):
+            items = self._mget([self._manifest_doc | {"_source": False}])
+        return result, items[0].version if items[0].found else None
 
     def ids(self, index: str) -> Iterator[str]:
         target = f"/{self._name}-{index}"
@@ -244,7 +266,7 @@ class ElasticStore:
             self._server.request("POST", f"/{','.join(names[at : at + 32])}/_refresh?ignore_unavailable=true")
 
     def manifest(self) -> tuple[bytes, Version] | None:
-        [item] = self._mget([{"_index": f"{self._name}-{CENTRAL}", "_id": _MANIFEST}])
+        [item] = self._mget([self._manifest_doc])
         return (_page(item), item.version) if item.found else None
 
     def swap(self, manifest: bytes, expected: Version | None) -> Version:
@@ -256,7 +278,7 @@ class ElasticStore:
         else:
             raise StoreError(f"The central index on {self.location} was renamed. Restore it under its own name.")
         lost = ("version_conflict", *_MISSING)
-        reply = self._server.request("PUT", f"{path}&require_alias=true", encode(_Value(manifest)), lost)
+        reply = self._server.request("PUT", f"{path}&{_WRITING}", encode(_Value(manifest)), lost)
         if reply is None:
             raise ConflictError
         return self._decode(reply, _Item).version

@@ -1,34 +1,23 @@
-"""The embedded store: any number of collections in one SQLite file."""
+"""The embedded store: any number of collections in one SQLite file.
+
+SQLite needs free space even to delete, or to open a file. So a **reserve** file lies beside the store. No page is
+added unless the reserve is whole, and it is given up when a full disk stops anything else.
+"""
 
 import os
-import sqlite3
-import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from cluspr_es.errors import IntegrityError, StoreError
 from cluspr_es.store.base import CENTRAL, Address, ConflictError, Record, Version
+from cluspr_es.store.database import Database, DiskFullError
 
 T = TypeVar("T")
 
-_APPLICATION = 0x436C5072
+_RESERVE = 2 << 20
 _ROWS = 500  # a statement at a time, well under SQLite's limit on parameters
-_SCHEMA = f"""
-PRAGMA page_size = 65536;
-PRAGMA auto_vacuum = FULL;
-PRAGMA journal_mode = WAL;
-BEGIN IMMEDIATE;
-PRAGMA application_id = {_APPLICATION};
-CREATE TABLE IF NOT EXISTS indices (number INTEGER PRIMARY KEY AUTOINCREMENT, collection TEXT, name TEXT,
-                                    UNIQUE (collection, name));
-CREATE TABLE IF NOT EXISTS pages (place INTEGER NOT NULL REFERENCES indices ON DELETE CASCADE, id TEXT NOT NULL,
-                                  value BLOB NOT NULL, UNIQUE (place, id));
-CREATE TABLE IF NOT EXISTS manifests (collection TEXT PRIMARY KEY, place INTEGER REFERENCES indices ON DELETE CASCADE,
-                                      version INTEGER, value BLOB);
-COMMIT;
-"""
 _PLACE = "(SELECT number FROM indices WHERE collection = ? AND name = ?)"
 
 
@@ -36,132 +25,130 @@ class SqliteStore:
     def __init__(self, location: str, collection: str) -> None:
         self.location = location
         self._name = collection
-        self._idle: list[sqlite3.Connection] = []
-        self._writing = threading.Lock()
+        self._db = Database(location)
+        self._reserve = Path(f"{location}-reserve")
+        self._freeing = False
 
-    def _connect(self, create: bool) -> sqlite3.Connection:
-        path = Path(self.location)
-        if create and not path.exists():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.touch(0o600)
-        db = sqlite3.connect(f"{path.as_uri()}?mode=rw", 60, uri=True, isolation_level=None, check_same_thread=False)
+    def _with_room(self, action: Callable[[], T]) -> T:
         try:
-            ours, tables = db.execute(
-                "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id"
-            ).fetchone()
-            if ours != _APPLICATION:
-                if tables:
-                    raise StoreError(f"{path} is another program's database. Choose another --store.")
-                from filelock import FileLock  # SQLite does not wait its turn to change the journal mode
+            return action()
+        except DiskFullError:
+            self._make_room()
+        return action()
 
-                with FileLock(f"{path}-lock"):
-                    db.executescript(_SCHEMA)
-            db.executescript("PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON;")
-        except BaseException:
-            db.close()
-            raise
-        return db
+    def _make_room(self) -> None:
+        self._reserve.unlink(missing_ok=True)
+        self._db.checkpoint(shrink=True)
+
+    def _in_pieces(self, write: Callable[[Sequence[T]], None], rows: Sequence[T]) -> None:
+        """All at once or, on a full disk, as many at a time as the log has room for."""
+        done, step = 0, len(rows)
+        while done < len(rows):
+            attempt = partial(write, rows[done : done + step])
+            try:
+                attempt()
+            except DiskFullError:
+                self._make_room()
+                if step > 1:
+                    step = max(step // 4, 1)
+                    continue
+                attempt()
+            done, step = done + step, step * 2
+
+    def _keep_reserve(self) -> None:
+        try:
+            if not self._reserve.exists() or self._reserve.stat().st_size < _RESERVE:
+                self._reserve.write_bytes(os.urandom(_RESERVE))  # zeros would take no room on a disk that compresses
+        except OSError as error:
+            raise self._db.explain(error) from error
 
     @contextmanager
-    def _reading(self, create: bool = False) -> Iterator[sqlite3.Connection]:
+    def freeing(self) -> Iterator[None]:
+        self._freeing = True
         try:
-            try:
-                db = self._idle.pop()
-            except IndexError:
-                db = self._connect(create)
-            try:
-                yield db
-            finally:
-                self._idle.append(db)
-        except (sqlite3.Error, OSError, UnicodeDecodeError) as error:
-            raise self._explain(error) from error
+            yield
+        finally:
+            self._freeing = False
 
-    @contextmanager
-    def _transaction(self) -> Iterator[sqlite3.Connection]:
-        with self._writing, self._reading(create=True) as db, db:
-            db.execute("BEGIN IMMEDIATE")
-            yield db
+    def _select(self, query: str, *values: Any) -> list[Any]:
+        def run() -> list[Any]:
+            with self._db.reading() as db:
+                return db.execute(query, values).fetchall()
 
-    def _explain(self, error: Exception) -> Exception:
-        code = getattr(error, "sqlite_errorname", "")
-        if code.startswith("SQLITE_CORRUPT") or isinstance(error, UnicodeDecodeError):  # of a message that quotes it
-            return IntegrityError(f"The store {self.location} is damaged ({error}). Restore it from a backup.")
-        if code.startswith("SQLITE_CONSTRAINT"):
-            return StoreError(f"An index of {self._name!r} is gone from {self.location}. Was the collection dropped?")
-        if code.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
-            return StoreError(f"Cannot write {self.location}: {error}. Free disk space, then run this again.")
-        return StoreError(f"Cannot use the store {self.location}: {error}. Check the path and its permissions.")
+        return self._with_room(run) if os.path.exists(self.location) else []
+
+    def _change(self, query: str, rows: Sequence[Sequence[Any]]) -> None:
+        with self._db.transaction() as db:
+            db.executemany(query, rows)
 
     def create(self, indices: Sequence[str]) -> None:
-        with self._transaction() as db:
-            db.executemany("INSERT OR IGNORE INTO indices VALUES (NULL, ?, ?)", [(self._name, i) for i in indices])
+        self._db.create()
+        rows = [(self._name, index) for index in indices]
+        self._with_room(lambda: self._change("INSERT OR IGNORE INTO indices VALUES (NULL, ?, ?)", rows))
 
     def drop(self, indices: Sequence[str], confirm: Callable[[], None] = lambda: None) -> None:
-        numbers = [self._column(f"SELECT {_PLACE}", self._name, index) for index in indices]
+        numbers = [row for index in indices for row in self._select(f"SELECT {_PLACE}", self._name, index) if row[0]]
         confirm()
-        with self._transaction() as db:
-            db.executemany("DELETE FROM indices WHERE number = ?", filter(None, numbers))
-
-    def _column(self, query: str, *values: str) -> list[str]:
-        if not os.path.exists(self.location):
-            return []
-        with self._reading() as db:
-            return [row[0] for row in db.execute(query, values)]
+        for [number] in numbers:
+            pages = self._select("SELECT rowid FROM pages WHERE place = ? ORDER BY rowid DESC", number)
+            self._in_pieces(partial(self._change, f"DELETE FROM pages WHERE place = {number} AND rowid = ?"), pages)
+        self._in_pieces(partial(self._change, "DELETE FROM indices WHERE number = ?"), numbers)
 
     def indices(self) -> list[str]:
-        return self._column("SELECT name FROM indices WHERE collection = ? ORDER BY name", self._name)
+        return [row[0] for row in self._select("SELECT name FROM indices WHERE collection = ? ORDER BY 1", self._name)]
 
     def ids(self, index: str) -> Iterator[str]:
-        return iter(self._column(f"SELECT id FROM pages WHERE place = {_PLACE}", self._name, index))
+        return iter([row[0] for row in self._select(f"SELECT id FROM pages WHERE place = {_PLACE}", self._name, index)])
 
     def collections(self) -> list[str]:
-        return self._column("SELECT collection FROM manifests ORDER BY collection")
+        return [row[0] for row in self._select("SELECT collection FROM manifests ORDER BY 1")]
 
     def put(self, records: Sequence[Record]) -> None:
-        with self._transaction() as db:
+        if self._freeing:
+            self._in_pieces(self._insert, records)
+        else:
+            self._keep_reserve()
+            self._insert(records)
+
+    def _insert(self, records: Sequence[Record]) -> None:
+        with self._db.transaction() as db:
             places = dict(db.execute("SELECT name, number FROM indices WHERE collection = ?", (self._name,)))
             for at in range(0, len(records), _ROWS):
                 rows = records[at : at + _ROWS]
                 values = [value for index, id, data in rows for value in (places.get(index), id, data)]
                 db.execute(f"INSERT OR REPLACE INTO pages VALUES {','.join(['(?,?,?)'] * len(rows))}", values)
+            self._db.require_room(db)
 
-    def get(self, addresses: Sequence[Address], version: bool = False) -> tuple[list[bytes | None], Version | None]:
+    def get(self, addresses: Sequence[Address]) -> list[bytes | None]:
         wanted: dict[str, list[str]] = {}
         for index, id in addresses:
             wanted.setdefault(index, []).append(id)
         found: dict[Address, bytes] = {}
-        with self._reading() as db:
+        with self._db.reading() as db:
             for index, ids in wanted.items():
                 for at in range(0, len(ids), _ROWS):
                     some = ids[at : at + _ROWS]
                     query = f"SELECT id, CAST(value AS BLOB) FROM pages WHERE place = {_PLACE} AND id IN "
                     for id, value in db.execute(f"{query}({','.join('?' * len(some))})", (self._name, index, *some)):
                         found[index, id] = value
-        return [found.get(address) for address in addresses], self._version() if version else None
-
-    def _version(self) -> Version | None:
-        with self._reading() as db:
-            return db.execute("SELECT '', place, version FROM manifests WHERE collection = ?", (self._name,)).fetchone()
+        return [found.get(address) for address in addresses]
 
     def version_during(self, work: Callable[[], T]) -> tuple[T, Version | None]:
-        return work(), self._version()
+        rows = self._select("SELECT '', place, version FROM manifests WHERE collection = ?", self._name)
+        return work(), rows[0] if rows else None
 
     def delete(self, addresses: Sequence[Address]) -> None:
-        with self._transaction() as db:
-            rows = [(self._name, *address) for address in addresses]
-            db.executemany(f"DELETE FROM pages WHERE place = {_PLACE} AND id = ?", rows)
+        rows = [(self._name, *address) for address in addresses]
+        self._in_pieces(partial(self._change, f"DELETE FROM pages WHERE place = {_PLACE} AND id = ?"), rows)
 
     def settle(self) -> None:
-        with self._reading() as db:
-            db.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
+        self._with_room(self._db.checkpoint)
 
     def manifest(self) -> tuple[bytes, Version] | None:
-        if not os.path.exists(self.location):
-            return None
-        with self._reading() as db:
-            query = "SELECT CAST(value AS BLOB), place, version FROM manifests WHERE collection = ?"
-            row = db.execute(query, (self._name,)).fetchone()
-        return row and (row[0], ("", row[1], row[2]))
+        rows = self._select(
+            "SELECT CAST(value AS BLOB), place, version FROM manifests WHERE collection = ?", self._name
+        )
+        return next(((value, ("", place, version)) for value, place, version in rows), None)
 
     def swap(self, manifest: bytes, expected: Version | None) -> Version:
         """Versions are random, since a counter would repeat itself in a file that was restored or made anew."""
@@ -172,12 +159,14 @@ class SqliteStore:
         else:
             query = "UPDATE manifests SET value = ?, version = random() WHERE place = ? AND version = ?"
             values = (manifest, *expected[1:])
-        with self._transaction() as db:
-            rows = db.execute(f"{query} RETURNING place, version", values).fetchall()
-        if not rows:
+
+        def run() -> list[Any]:
+            with self._db.transaction() as db:
+                return db.execute(f"{query} RETURNING place, version", values).fetchall()
+
+        if not (rows := self._with_room(run)):
             raise ConflictError
         return "", rows[0][0], rows[0][1]
 
     def close(self) -> None:
-        while self._idle:
-            self._idle.pop().close()
+        self._db.close()

@@ -1,6 +1,5 @@
-"""A sentence model's two files, and running them: text to word pieces, word pieces to vectors."""
+"""Running a sentence model: text to word pieces, word pieces to vectors."""
 
-import logging
 import os
 from collections.abc import Sequence
 from functools import cached_property
@@ -9,10 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from cluspr_es.errors import UsageError
-
-WITHOUT_MODEL = "A collection created with `--model none` needs no model."
-_FILES = ("onnx/model.onnx", "tokenizer.json")
 _TABLE_BATCH = 256
 
 
@@ -20,35 +15,6 @@ def unit(rows: np.ndarray) -> np.ndarray:
     """Rows scaled to length 1. Zero rows stay zero."""
     lengths = np.sqrt(np.vecdot(rows, rows))[..., None]
     return rows / np.maximum(lengths, np.float32(1e-12))
-
-
-def model_files(name: str) -> list[Path]:
-    """The network and the tokenizer of a folder or, by downloading them, of a hub name."""
-    folder = Path(name).expanduser()
-    if not folder.is_dir():
-        return _download(name)
-    network = folder / "model.onnx"
-    files = [network if network.is_file() else folder / _FILES[0], folder / _FILES[1]]
-    if not all(file.is_file() for file in files):
-        raise UsageError(f"The model folder {name} must hold model.onnx and tokenizer.json. {WITHOUT_MODEL}")
-    return [file.absolute() for file in files]
-
-
-def _download(name: str) -> list[Path]:
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
-
-    try:
-        files = [try_to_load_from_cache(name, file) for file in _FILES]
-        if not all(isinstance(file, str) for file in files):
-            logging.getLogger("cluspr_es").info("Downloading the model %s from Hugging Face. This happens once.", name)
-            files = [hf_hub_download(name, file) for file in _FILES]
-    except Exception as error:  # the hub client raises its own errors, its HTTP library's and the system's
-        cause = str(error).partition("\n")[0] or type(error).__name__
-        raise UsageError(
-            f"The model {name!r} is not a folder and could not be downloaded: {cause.rstrip('.')}. {WITHOUT_MODEL}"
-        ) from error
-    return [Path(str(file)) for file in files]
 
 
 class Encoder:
@@ -65,6 +31,7 @@ class Encoder:
 
     @cached_property
     def _session(self) -> Any:
+        os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # as it loads, it would write a device id and queue reports
         import onnxruntime
 
         onnxruntime.disable_telemetry_events()

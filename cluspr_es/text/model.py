@@ -15,10 +15,10 @@ from typing import Any
 import numpy as np
 from platformdirs import user_cache_dir
 
-from cluspr_es.errors import UsageError
-from cluspr_es.text.encoder import WITHOUT_MODEL, Encoder, model_files, unit
+from cluspr_es.errors import ModelError
+from cluspr_es.text.encoder import Encoder, unit
+from cluspr_es.text.model_files import REVISIONS, model_files, require_plain, revision_of
 
-DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 PASSAGE_PIECES = 254
 _SHORTEST_PASSAGE = 64
 _RAREST = 30_000
@@ -29,8 +29,8 @@ _loading = threading.Lock()
 class Model:
     """Safe to share between threads."""
 
-    def __init__(self, encoder: Encoder, table: np.ndarray, digest: str) -> None:
-        self.digest = digest
+    def __init__(self, encoder: Encoder, table: np.ndarray, digest: str, revision: str | None) -> None:
+        self.digest, self.revision = digest, revision
         self.dimensions: int = table.shape[1]
         self._encoder, self._table = encoder, table
         self._pieces = lru_cache(_CACHED_WORDS)(encoder.pieces)
@@ -45,6 +45,11 @@ class Model:
             elif len(pieces) > 1:
                 np.add.reduce(self._table.take(pieces, axis=0), out=vectors[row])
         return unit(vectors)
+
+    def knows(self, word: str) -> bool:
+        """Whether it has the word whole. The vector of one that it spells out in pieces says only how that looks."""
+        pieces = self._pieces(word)
+        return len(pieces) == 1 and not self._encoder.is_unknown(pieces)
 
     def embed(self, texts: Sequence[str]) -> np.ndarray:
         """One unit row a text, for as much of it as fits in one passage."""
@@ -78,34 +83,47 @@ def _passages(pieces: list[int]) -> list[list[int]]:
     return [pieces[min(at, last) : at + PASSAGE_PIECES] for at in range(0, len(pieces) or 1, PASSAGE_PIECES)]
 
 
-def load_model(name: str, digest: str | None = None) -> Model:
-    """The model with this hub name or in this folder. With `digest`, it must be that very model."""
-    with _loading:
-        model = _load(name)
-    if digest not in (None, model.digest):
-        raise UsageError(
-            f"The model {name!r} is not the one that this collection was created with. "
-            "Put the original back, or export the documents and index them into a new collection."
-        )
+def choose_model(name: str) -> Model:
+    """The model with this hub name or in this folder, for a new collection."""
+    try:
+        require_plain(name)
+        with _loading:
+            return _load(name, REVISIONS.get(name))
+    except ModelError as error:
+        raise ModelError(f"{error} A collection created with `--model none` needs no model.") from error
+
+
+def load_model(name: str, digest: str | None, revision: str | None = None) -> Model:
+    """The very model that a collection was created with."""
+    revision = revision or REVISIONS.get(name)
+    try:
+        with _loading:
+            model = _load(name, revision)
+            if model.digest != digest and revision:  # this machine first met the name at another revision
+                model = _load(name, revision, apart=True)
+        if model.digest != digest:
+            raise ModelError(f"The model {name!r} is not the one that this collection was created with.")
+    except ModelError as error:
+        raise ModelError(f"{error} Put the model back; until then, search with `--mode lexical`.") from error
     return model
 
 
 @cache
-def _load(name: str) -> Model:
+def _load(name: str, revision: str | None, apart: bool = False) -> Model:
     """A note in the cache says which files a name stood for, so that they are fetched and hashed only once."""
     folder = Path(user_cache_dir("cluspr")) / "models"
     place = Path(name).expanduser()
-    key = str(place.resolve()) if place.is_dir() else name
+    key = str(place.resolve()) if place.is_dir() else f"{name}@{revision}" if apart else name
     note = folder / f"{hashlib.sha256(os.fsencode(key)).hexdigest()[:32]}.json"
     try:
         return _open(note)
     except (OSError, ValueError, KeyError, EOFError):
-        files = model_files(name)
+        files = model_files(name, revision)
     try:
         _prepare(note, files)
         return _open(note)
     except Exception as error:  # neither onnxruntime nor tokenizers has a base class for its errors
-        raise UsageError(f"The model {name!r} cannot be used: {error}. {WITHOUT_MODEL}") from error
+        raise ModelError(f"The model {name!r} cannot be used: {error}.") from error
 
 
 def _stamps(files: Sequence[Path]) -> list[list[Any]]:
@@ -118,7 +136,7 @@ def _open(note: Path) -> Model:
     if _stamps(files) != known["files"]:
         raise ValueError("its files have changed")
     table = np.load(note.with_suffix(".npy"), mmap_mode="r")
-    return Model(Encoder(*files), np.asarray(table), known["digest"])
+    return Model(Encoder(*files), np.asarray(table), known["digest"], revision_of(files[1]))
 
 
 def _prepare(note: Path, files: list[Path]) -> None:

@@ -10,11 +10,13 @@ t than that the their theirs them themselves then there therefore these they thi
 under until up upon ve very via was wasn we were weren what when where whether which while who whom whose why will
 with within without would wouldn yet you your yours yourself yourselves
 """
+_LISTED_AS = {"no": "nb"}
 
 
 def stop_words(language: str) -> list[str]:
+    """For a new collection, which then keeps its own copy."""
     if language == "en":
         return ENGLISH.split()
     from stop_words import safe_get_stop_words
 
-    return list(safe_get_stop_words(language))
+    return list(safe_get_stop_words(_LISTED_AS.get(language, language)))

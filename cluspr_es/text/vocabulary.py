@@ -20,10 +20,12 @@ _MAX_CHUNK_TERMS = 4_000_000
 class Vocabulary:
     """Numbers the terms of the texts that it counts, in order of first appearance."""
 
-    def __init__(self, analyzer: Analyzer) -> None:
+    def __init__(self, analyzer: Analyzer, second_terms: bool = True) -> None:
+        """Without `second_terms`, an accented word counts once, as the stem of its folded form."""
         self.analyzer = analyzer
+        self._second_terms = second_terms and analyzer.reads_accents
         self.columns: dict[str, int] = defaultdict(count().__next__)
-        self.forms: dict[str, int] = {}  # each word as written, with its term's column
+        self.forms: dict[str, int] = {}  # each word as written, with the column of a term of it
         self._latest = np.empty(0, np.int32)
         self._forget_chunks()
 
@@ -53,14 +55,22 @@ class Vocabulary:
 
     def _learn(self, new_chunks: list[bytes]) -> None:
         written: list[str] = []
+        second: dict[int, str] = {}  # by place in `written`, where a word stands again for its second term
         for chunk in new_chunks:
             if chunk.isascii():
                 written.append(chunk.decode())
             else:
                 for part in chunk_words(chunk):
                     written += part
+                for word in self.analyzer.chunk(chunk) if self._second_terms else ():
+                    for term in word.terms[1:]:
+                        second[len(written)] = term
+                        written.append(word.folded)
             self._ends.append(len(self._terms) + len(written))
-        columns = list(map(self.columns.__getitem__, self.analyzer.stems(written)))
+        terms = self.analyzer.stems(written)
+        for at, term in second.items():
+            terms[at] = term
+        columns = list(map(self.columns.__getitem__, terms))
         self._terms.extend(columns)
         self._words += written
         self.forms.update(zip(written, columns, strict=True))

@@ -24,7 +24,7 @@ class Proposal(msgspec.Struct):
 
 
 def _read(store: PageStore, ids: list[str], kind: type[T]) -> list[T]:
-    values, _ = store.get([(STATISTICS, id) for id in ids])
+    values = store.get([(STATISTICS, id) for id in ids])
     try:
         return [msgspec.json.decode(value, type=kind) for value in values if value is not None]
     except (ValueError, RecursionError) as error:
@@ -55,6 +55,11 @@ def propose(store: PageStore, method: str | None, max_topics: int | None) -> Pro
     proposal = Proposal(state.generation, topics)
     store.put([(STATISTICS, PROPOSAL, msgspec.json.encode(proposal))])
     return proposal
+
+
+def forget_proposal(snapshot: Snapshot) -> None:
+    if snapshot.settings.open_statistics:
+        snapshot.files.store.delete([(STATISTICS, PROPOSAL)])
 
 
 def check_proposal(snapshot: Snapshot) -> Labels:

@@ -17,7 +17,7 @@ _COMPANY = 3  # words of its abstract that make a document a topic's own
 
 def place(view: Snapshot, draft: Draft, known: Lookup) -> tuple[np.ndarray, tuple[TopicWords, ...]]:
     """A topic for each term of the draft, which is the view's last segment; and the topics' words after it."""
-    numbers = view.segments[-1].heads + view.bases[-1]
+    numbers = view.segments[-1].stored.heads + view.bases[-1]
     sample = Sample.analyse(view.analyzer, draw(view, numbers, _SAMPLE))
     column_of = {term: column for column, term in enumerate(draft.terms)}
     columns = np.array([column_of.get(term, -1) for term in sample.terms], np.intp)  # -1: not a keyword, so not indexed

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from cluspr_es.clustering import KEY_TOKENS, SEALED_KEY_TOKENS, key_tokens
-from cluspr_es.commit.manifest import Settings
+from cluspr_es.commit.settings import Settings
 from cluspr_es.index.snapshot import Snapshot
 from cluspr_es.text.analysis import Analyzer
 from cluspr_es.text.vocabulary import Vocabulary
@@ -24,7 +24,7 @@ class Sample(NamedTuple):
 
     @classmethod
     def analyse(cls, analyzer: Analyzer, texts: list[str]) -> "Sample":
-        vocabulary = Vocabulary(analyzer)
+        vocabulary = Vocabulary(analyzer, second_terms=False)
         counts = vocabulary.count(texts)
         words = vocabulary.spellings()
         return cls(list(vocabulary.columns), words, np.array(list(map(analyzer.is_content, words)), bool), counts)
@@ -32,8 +32,8 @@ class Sample(NamedTuple):
     def keys(self, settings: Settings, df: np.ndarray | None = None, documents: int = 0) -> csr_array:
         """Each document's key tokens. A small batch needs the whole collection's `df` to tell what is rare."""
         idf = None if df is None else np.log((documents + 1) / (df.clip(max=documents) + 0.5))
-        each = KEY_TOKENS if settings.statistics == "open" else SEALED_KEY_TOKENS
-        if settings.preset == "paper":  # nothing else is indexed there, so rare words must have their chance
+        each = KEY_TOKENS if settings.open_statistics else SEALED_KEY_TOKENS
+        if settings.policy.keywords_only:  # nothing else is indexed there, so rare words must have their chance
             return key_tokens(self.counts, self.eligible, each, idf, rarest=0)
         return key_tokens(self.counts, self.eligible, each, idf)
 

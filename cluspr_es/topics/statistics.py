@@ -13,7 +13,7 @@ from cluspr_es.index.snapshot import Snapshot
 from cluspr_es.pages.arrays import compress, decompress, from_planes, to_planes
 from cluspr_es.pages.writer import Uploader
 from cluspr_es.segment.builder import Draft
-from cluspr_es.segment.reader import IDENTITY
+from cluspr_es.segment.stored import IDENTITY
 from cluspr_es.store.base import STATISTICS, Record
 from cluspr_es.topics.sample import Sample
 
@@ -42,7 +42,7 @@ def choose_keywords(view: Snapshot, draft: Draft, uploader: Uploader) -> Draft:
     tokens = draft.tokens
     df = view.lookup_tokens(tokens).df + np.diff(draft.matrix().indptr)
     pieces, columns = [], []
-    for numbers in view.batches(view.segments[-1].heads + view.bases[-1]):
+    for numbers in view.batches(view.segments[-1].stored.heads + view.bases[-1]):
         documents = view.read(numbers)
         sample = Sample.analyse(view.analyzer, [f"{document.title}\n{document.text}" for document in documents])
         own = np.array([column_of[term] for term in sample.terms], np.intp)
@@ -53,7 +53,7 @@ def choose_keywords(view: Snapshot, draft: Draft, uploader: Uploader) -> Draft:
         pieces.append(np.rec.fromarrays([*fields, keys.data.clip(max=0xFFFF)], KEYWORDS).view(np.ndarray))
     rows = np.concatenate(pieces)
     info = msgspec.structs.replace(draft.info, keywords=uploader.file(compress(to_planes(rows))))
-    if view.settings.preset != "paper":
+    if not view.settings.policy.keywords_only:
         return Draft(info, draft.terms, tokens, draft.matrix)
     kept, renumbered = np.unique(np.concatenate(columns), return_inverse=True)
     places = rows["number"].copy(), renumbered.astype(np.int32)
@@ -105,7 +105,7 @@ def _state(snapshot: Snapshot) -> bytes:
 
 def catch_up(snapshot: Snapshot) -> dict[str, int]:
     """Finish what an earlier writer left unpublished. Returns the fingerprints of the store's records."""
-    [state], _ = snapshot.files.store.get([(STATISTICS, STATE)])
+    [state] = snapshot.files.store.get([(STATISTICS, STATE)])
     return KeyPostings.of(snapshot).fingerprints() if state == _state(snapshot) else publish(snapshot, None)
 
 

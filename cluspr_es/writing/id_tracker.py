@@ -1,5 +1,8 @@
 """What a run has met: which stored document each id names, and which documents it has kept or doomed."""
 
+from bisect import bisect_right
+from collections.abc import Sequence
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -7,7 +10,7 @@ import numpy as np
 from cluspr_es.index.snapshot import Snapshot
 from cluspr_es.pages.arrays import locate
 from cluspr_es.pages.bundle import Table
-from cluspr_es.segment.reader import Origin
+from cluspr_es.segment.origins import NO_ORIGIN, Origin
 
 SEEN, GONE = 1, 2
 _MANY = 4096  # ids, past which looking each up in its block costs too much
@@ -20,7 +23,7 @@ class Previous(NamedTuple):
 
 def digest_values(rows: np.ndarray) -> np.ndarray:
     halves = np.ascontiguousarray(rows["digest"]).view("<u2").reshape(-1, 3).astype(np.uint64)
-    return halves[:, 0] | halves[:, 1] << np.uint64(16) | halves[:, 2] << np.uint64(32)
+    return halves[:, 0] | (halves[:, 1] << np.uint64(16)) | (halves[:, 2] << np.uint64(32))
 
 
 class _Sieve:
@@ -31,7 +34,8 @@ class _Sieve:
         self._bytes = np.zeros(2 * self.room, np.uint8)
 
     def _places(self, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return (keys >> np.uint64(64 - self.room.bit_length())).view(np.int64), np.uint8(1) << keys.astype(np.uint8) % 8
+        byte = (keys >> np.uint64(64 - self.room.bit_length())).view(np.int64)
+        return byte, np.uint8(1) << (keys.astype(np.uint8) % 8)
 
     def add(self, keys: np.ndarray) -> None:
         np.bitwise_or.at(self._bytes, *self._places(keys))
@@ -56,14 +60,21 @@ class IdTracker:
     def follow(self, snapshot: Snapshot) -> None:
         """Take up the snapshot that a commit made of everything pending."""
         self._snapshot = snapshot
-        self._tables += [segment.id_table() for segment in snapshot.segments[len(self._tables) :]]
+        self._tables += [segment.stored.id_table() for segment in snapshot.segments[len(self._tables) :]]
         self.forget_pending()
 
     def forget_pending(self) -> None:
         self._pending: list[tuple[np.ndarray, np.ndarray]] = []  # sorted keys and their rows, in a few shrinking runs
+        self._pending_starts: list[int] = []  # the number from which each of the next applies
+        self._pending_origins: list[Origin] = []
 
-    def note(self, rows: np.ndarray, numbers: np.ndarray) -> None:
+    def note(self, rows: np.ndarray, numbers: np.ndarray, origins: Sequence[Origin]) -> None:
         """Record documents that were added but are not committed yet."""
+        at = 0
+        for origin, run in groupby(origins):
+            self._pending_starts.append(int(numbers[at]))
+            self._pending_origins.append(origin)
+            at += len(list(run))
         rows = rows.copy()
         rows["number"] = numbers
         while self._pending and len(self._pending[-1][0]) <= 2 * len(rows):
@@ -117,13 +128,15 @@ class IdTracker:
         """Free the tables, once the run has no more ids to ask about."""
         self._tables, self._keys, self._sieve = [], [], _Sieve(0)
 
-    def origins(self, numbers: np.ndarray) -> list[Origin | None]:
-        """Where committed documents came from; None for the others."""
-        found: list[Origin | None] = [None] * len(numbers)
-        stored = np.flatnonzero((numbers >= 0) & (numbers < self._snapshot.size))
+    def origins(self, numbers: np.ndarray) -> list[Origin]:
+        """Where these documents, committed or pending, came from."""
+        found = [NO_ORIGIN] * len(numbers)
+        for position in np.flatnonzero(numbers >= self._snapshot.size).tolist():
+            found[position] = self._pending_origins[bisect_right(self._pending_starts, numbers[position]) - 1]
+        stored = np.flatnonzero(numbers < self._snapshot.size)
         for segment, at, local in self._snapshot.by_segment(numbers[stored]) if len(stored) else ():
             if segment.info.text.id not in self._origins:
-                self._origins[segment.info.text.id] = segment.origins()
+                self._origins[segment.info.text.id] = segment.stored.origins()
             names, origin_of = self._origins[segment.info.text.id]
             for position, origin in zip(stored[at].tolist(), origin_of[local].tolist(), strict=True):
                 found[position] = names[origin]
@@ -133,8 +146,8 @@ class IdTracker:
         """For each file of a source, its live documents and the sum of their digests."""
         held: dict[str, tuple[np.ndarray, int]] = {}
         for (base, segment), table in zip(self._snapshot, self._tables, strict=True):
-            names, origin_of = segment.origins()
-            ours = np.array([name == source for name, _ in names])
+            names, origin_of = segment.stored.origins()
+            ours = np.array([origin.source == source for origin in names])
             if not ours.any():
                 continue
             rows = table.pin()
@@ -144,7 +157,7 @@ class IdTracker:
             sums = np.add.reduceat(digest_values(rows), starts).tolist()
             numbers, bounds = rows["number"] + base, [*starts.tolist(), len(rows)]
             for at, origin in enumerate(origins.tolist()):
-                own, file = numbers[bounds[at] : bounds[at + 1]], names[origin][1]
+                own, file = numbers[bounds[at] : bounds[at + 1]], names[origin].file
                 if file in held:
                     held[file] = np.concatenate([held[file][0], own]), (held[file][1] + sums[at]) % 2**64
                 else:

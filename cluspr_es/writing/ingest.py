@@ -2,118 +2,178 @@
 
 import os
 import time
-from array import array
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
-from itertools import chain
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
 from cluspr_es.documents import Document, Skipped
+from cluspr_es.errors import UsageError
 from cluspr_es.index.snapshot import Snapshot
 from cluspr_es.index.sources import Source, read_sources, write_sources
 from cluspr_es.reports import Report
-from cluspr_es.segment.reader import Origin
-from cluspr_es.sources import ReadOptions, SourceFile, read_files
+from cluspr_es.segment.origins import Origin
+from cluspr_es.sources import Batch, ReadOptions, SourceFile, read_files
+from cluspr_es.writing import batching
+from cluspr_es.writing.batching import sift
+from cluspr_es.writing.departures import Departures
+from cluspr_es.writing.erasures import Gate
 from cluspr_es.writing.file_cache import load_stamps, save_stamps
 from cluspr_es.writing.id_tracker import SEEN
-from cluspr_es.writing.listing import Listing, check_folder, check_lone_file, former_names, lone_files
+from cluspr_es.writing.listing import (
+    Listing,
+    check_folder,
+    check_lone_file,
+    lone_files,
+    remembered_exclusions,
+)
 from cluspr_es.writing.session import Session
-from cluspr_es.writing.update import BATCH_CHARACTERS, BATCH_DOCUMENTS, Update, sift
+from cluspr_es.writing.update import Update
 
-GUARD_SHARE, GUARD_COUNT = 0.1, 10
 _SETTLED = 50_000_000  # nanoseconds; a file changed later than this could change again under the same stamp
 _COARSE = 2_000_000_000  # the same, where the file system keeps whole seconds
 _MAX_REPEATS = 20
 
 Progress = Callable[[int, int], None]  # bytes done, bytes in all
+FileName = tuple[str, str]  # a source, and a file of it
 
 
-@dataclass
-class Rules:
-    options: dict[str, str | None] = field(default_factory=dict)  # of ReadOptions; None keeps what is remembered
+@dataclass(frozen=True)
+class IndexOptions:
+    exclude: Sequence[str] = ()
+    include: Sequence[str] = ()  # remembered exclusions to lift
     delete: bool = False
     force: bool = False
+    forget_erasures: bool = False
+    dry_run: bool = False
+    id_field: str | None = None  # for this and the next three, None keeps what is remembered
+    title_field: str | None = None
+    text_field: str | None = None
+    encoding: str | None = None
     progress: Progress | None = None
+
+    @property
+    def reading(self) -> ReadOptions:
+        return ReadOptions(self.id_field, self.title_field, self.text_field, self.encoding)
 
 
 class Ingest:
-    def __init__(self, snapshot: Snapshot, session: Session | None, stamps: Path, rules: Rules) -> None:
+    def __init__(self, snapshot: Snapshot, session: Session | None, stamps: Path, options: IndexOptions) -> None:
         self.refusal = ""
         self._session = session
-        self._rules = rules
+        self._options = options
         self._update = Update(snapshot, session)
+        self._gate = Gate(snapshot, options.forget_erasures)
         self._before = read_sources(snapshot)
         self._sources = dict(self._before)
-        self._lone = {} if rules.force else lone_files(self._before)
+        self._lone = {} if options.force else lone_files(self._before)
         self._stamps_path = stamps
         self._stamps = load_stamps(stamps, snapshot.files.keys)
         self._documents: list[Document] = []
         self._origins: list[Origin] = []
-        self._runs: list[tuple[Origin, int]] = []
+        self._local_ids: set[str] = set()
+        self._runs: list[tuple[FileName, int]] = []
         self._size = 0
-        self._incomplete: set[Origin] = set()  # files whose unread parts may hold documents
-        self._sums: Counter[Origin] = Counter()
-        self._arrived = array("q")  # hashes of the texts in new files
+        self._incomplete: set[FileName] = set()  # files whose unread parts may hold documents
+        self._unstamped: set[FileName] = set()  # files to read again next time, though they have not changed
+        self._sums: Counter[FileName] = Counter()
+        self._departures = Departures(self._update)
         self._done = self._total = 0
 
     def run(self, listings: Sequence[Listing]) -> Report:
-        rules, report = self._rules, self._update.report
-        for listing in listings:
-            if not (rules.force and rules.delete and listing.name in self._before):
-                listing.require_files()
-            if not rules.force:
-                check_folder(listing, self._before.get(listing.name, Source()))
+        report = self._update.report
+        exclusions = [self._list(listing) for listing in listings]
+        self._keep_exclusions(listings, exclusions)
         self._total = sum(file.size for listing in listings for file in listing.files)
-        held = [self._read(listing) for listing in listings]
-        self._flush()
+        held = [self._read(listing, exclude) for listing, exclude in zip(listings, exclusions, strict=True)]
         for listing, numbers in zip(listings, held, strict=True):
             self._settle(listing, numbers)
         self._report_repeats()
         report.skipped += [entry for listing in listings for entry in self._sources[listing.name].skipped]
         if self._session:
-            changes: dict[str, Any] = {}
             if self._sources != self._before:
-                changes["sources"] = write_sources(self._session.uploader, self._sources)
-            self._update.finish(**changes)
+                self._update.sources = write_sources(self._session.uploader, self._sources)
+            self._update.erasures = self._gate.remaining(self._session.uploader)
+            self._update.finish()
             save_stamps(self._stamps_path, self._update.snapshot.files.keys, self._stamps)
         return report
 
+    def _list(self, listing: Listing) -> list[str]:
+        """Walk a source, and return what was left out of it."""
+        options, remembered = self._options, remembered_exclusions(listing, self._before)
+        exclude = [glob for glob in dict.fromkeys([*remembered, *options.exclude]) if glob not in options.include]
+        listing.walk(exclude)
+        if not (options.force and options.delete and listing.name in self._before):
+            listing.require_files()
+        if not options.force:
+            check_folder(listing, self._before.get(listing.name, Source()))
+        return exclude
+
+    def _keep_exclusions(self, listings: Sequence[Listing], exclusions: list[list[str]]) -> None:
+        """New ones are committed first, so that they also bind the run that resumes an interrupted one."""
+        sources = dict(self._before)
+        for listing, exclude in zip(listings, exclusions, strict=True):
+            known = sources.get(listing.name, Source())
+            if new := [glob for glob in exclude if glob not in known.exclude]:
+                sources[listing.name] = replace(known, exclude=known.exclude + new)
+        known_globs = {glob for listing in listings for glob in remembered_exclusions(listing, self._before)}
+        if unknown := [glob for glob in self._options.include if glob not in known_globs]:
+            listed = ", ".join(sorted(known_globs)) or "none"
+            raise UsageError(f"--include lifts a remembered exclusion, and {unknown[0]!r} is none. They are: {listed}.")
+        if self._session and sources != self._before:
+            self._update.sources = write_sources(self._session.uploader, sources)
+            self._session.commit(replace(self._session.contents, sources=self._update.sources))
+            self._before = sources
+
     def _advance(self, size: int) -> None:
         self._done += size
-        if self._rules.progress:
-            self._rules.progress(self._done, self._total)
+        if self._options.progress:
+            self._options.progress(self._done, self._total)
 
-    def _read(self, listing: Listing) -> dict[str, np.ndarray]:
+    def _read(self, listing: Listing, exclude: list[str]) -> dict[str, np.ndarray]:
         """Index a source's changed files. Returns the documents that each of its files had before."""
         name = listing.name
-        given = {key: value for key, value in self._rules.options.items() if value is not None}
+        given = {key: value for key, value in vars(self._options.reading).items() if value is not None}
         options = {key: value for key, value in (self._before.get(name, Source()).options | given).items() if value}
         roots = [os.fsencode(root) for root in listing.roots]
-        source = self._sources[name] = Source(roots, listing.identity, options, list(listing.skipped))
+        source = self._sources[name] = Source(roots, listing.identity, options, list(listing.skipped), exclude)
         held = self._update.ids.holdings(name)
         settled, how = time.time_ns(), repr(sorted(options.items()))
         changed = self._changed(listing, held, how)
-        for file, documents, skipped, done, complete in read_files(changed, ReadOptions(**options)):
-            if file.lone and documents and documents[0].id.startswith(file.name):
-                check_lone_file(file, self._lone)
-            documents, refused = sift(documents, file.name)
-            source.skipped += skipped + refused
-            if refused or not complete:
-                self._incomplete.add((name, file.name))
-            if self._rules.delete and file.name not in held:
-                self._arrived.extend([hash(document.text) for document in documents])
-            self._queue((name, file.name), documents)
-            self._advance(done)
+        for batch in read_files(changed, ReadOptions(**options)):
+            documents = self._take(name, batch)
+            if self._options.delete and batch.file.name not in held:
+                self._departures.note_arrivals(documents)
+            self._advance(batch.done)
         self._flush()
         troubled = {entry.path for entry in source.skipped}
         for file in changed:
-            if file.name not in troubled and _is_settled(file, settled):
+            if file.name not in troubled and (name, file.name) not in self._unstamped and _is_settled(file, settled):
                 self._stamps[name][file.name] = file.stamp + how, self._sums[name, file.name] % 2**64
         return {file: numbers for file, (numbers, _) in held.items()}
+
+    def _take(self, source: str, batch: Batch) -> list[Document]:
+        """Queue those of a file's documents that may be indexed, and return them."""
+        file, local_ids = batch.file, set(batch.local_ids)
+        if file.lone and batch.documents and batch.documents[0].id.startswith(file.name):
+            check_lone_file(file, self._lone)
+        elif local_ids and not self._options.force:
+            check_lone_file(file, lone_files({source: self._before.get(source, Source())}))
+        storable, refused = sift(batch.documents, file.name)
+        self._sources[source].skipped += batch.skipped + refused
+        if refused or not batch.complete:
+            self._incomplete.add((source, file.name))
+        documents = self._gate.admitted(storable, source, local_ids)
+        if len(documents) < len(storable):
+            self._update.report.erased += len(storable) - len(documents)
+            self._unstamped.add((source, file.name))
+        if local_ids and self._runs and self._runs[-1][0] != (source, file.name):
+            self._flush()  # so that a clash with the file before is seen as one
+        self._queue(Origin(source, file.name), batch.modified, documents, set() if self._options.force else local_ids)
+        return documents
 
     def _changed(self, listing: Listing, held: dict[str, tuple[np.ndarray, int]], how: str) -> list[SourceFile]:
         old, changed, kept = self._stamps.get(listing.name, {}), [], [np.empty(0, np.int64)]
@@ -132,76 +192,65 @@ class Ingest:
         self._advance(sum(file.size for file in listing.files) - sum(file.size for file in changed))
         return changed
 
-    def _queue(self, origin: Origin, documents: list[Document]) -> None:
+    def _queue(self, origin: Origin, modified: str, documents: list[Document], local_ids: set[str]) -> None:
         if documents:
-            self._runs.append((origin, len(self._documents)))
+            self._runs.append(((origin.source, origin.file), len(self._documents)))
             self._documents += documents
-            self._origins += [origin] * len(documents)
+            self._local_ids |= local_ids
             self._size += sum([len(document.text) for document in documents])
-        if len(self._documents) >= BATCH_DOCUMENTS or self._size >= BATCH_CHARACTERS:
+            if modified:
+                timed = origin._replace(file_time=True)
+                self._origins += [timed if one.fields["modified"] == modified else origin for one in documents]
+            else:
+                self._origins += [origin] * len(documents)
+        if len(self._documents) >= batching.BATCH_DOCUMENTS or self._size >= batching.BATCH_CHARACTERS:
             self._flush()
 
     def _flush(self) -> None:
         if self._documents:
-            sums = np.add.reduceat(self._update.add(self._documents, self._origins), [at for _, at in self._runs])
-            for (origin, _), value in zip(self._runs, sums.tolist(), strict=True):
-                self._sums[origin] += value
-        self._documents, self._origins, self._runs, self._size = [], [], [], 0
+            digests, clashes = self._update.add(self._documents, self._origins, self._local_ids)
+            if clashes:
+                raise UsageError(
+                    f"{self._runs[-1][0][1]}: {clashes[0]}, and nothing was replaced. To keep both, index the folder "
+                    "that holds the file, which puts its name into each id. To replace such records, add --force, "
+                    "or call the column _id."
+                )
+            sums = np.add.reduceat(digests, [at for _, at in self._runs])
+            for (file, _), value in zip(self._runs, sums.tolist(), strict=True):
+                self._sums[file] += value
+        self._documents, self._origins, self._local_ids, self._runs, self._size = [], [], set(), [], 0
 
     def _report_repeats(self) -> None:
-        told: Counter[Origin] = Counter()
-        for id, origin in dict.fromkeys(self._update.repeated):
-            told[origin] += 1
-            self._stamps[origin[0]].pop(origin[1], None)
-            if told[origin] <= _MAX_REPEATS:
+        told: Counter[FileName] = Counter()
+        for id, (source, file, _) in dict.fromkeys(self._update.repeated):
+            told[source, file] += 1
+            self._stamps[source].pop(file, None)
+            if told[source, file] <= _MAX_REPEATS:
                 reason = f"the id {id!r} came with two different contents; the later one was kept"
-                self._sources[origin[0]].skipped.append(Skipped(origin[1], reason))
+                self._sources[source].skipped.append(Skipped(file, reason))
         for (source, file), count in told.items():
             if count > _MAX_REPEATS:
                 self._sources[source].skipped.append(Skipped(file, f"and {count - _MAX_REPEATS:,} more repeated ids"))
 
     def _settle(self, listing: Listing, held: dict[str, np.ndarray]) -> None:
         """Count or remove what has gone. A file or folder that could not be read keeps its documents."""
-        update, rules = self._update, self._rules
+        update, options = self._update, self._options
         troubled = {entry.path for entry in listing.skipped}
         troubled |= {file for source, file in self._incomplete if source == listing.name}
         folders = tuple(f"{entry.path}/" for entry in listing.skipped)
         found = [numbers for file, numbers in held.items() if file not in troubled and not file.startswith(folders)]
-        former = self._former(listing, held) if rules.delete else {}
-        gone = self._marked([*found, *former.values()], 0)
-        size = sum(map(len, [*held.values(), *former.values()]))
-        allowed = max(GUARD_COUNT, GUARD_SHARE * size)
-        if rules.delete and not rules.force and len(gone) > allowed and (lost := self._unmoved(gone)) > allowed:
-            self.refusal = (
-                f"{lost:,} of the {size:,} documents of the source {listing.name!r} have gone from it. "
-                "None was removed. If that is intended, add --force."
-            )
-        elif rules.delete:
+        former = self._departures.under_former_names(listing, held, self._sources) if options.delete else {}
+        gone = self._departures.unseen([*found, *former.values()])
+        if options.delete and not options.force:
+            size = sum(map(len, [*held.values(), *former.values()]))
+            if refusal := self._departures.too_many(gone, size, listing.name):
+                self.refusal, update.report.missing = refusal, update.report.missing + len(gone)
+                return
+        if options.delete:
             update.remove(gone)
             self._sources = {name: source for name, source in self._sources.items() if name not in former}
-            return
-        update.report.missing += len(gone)
-
-    def _former(self, listing: Listing, held: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-        """What this folder held under earlier names. Inodes are reused, so most of that must be in it still."""
-        former = {}
-        for name in former_names(listing, self._sources):
-            numbers = self._marked([numbers for numbers, _ in self._update.ids.holdings(name).values()], 0)
-            if self._unmoved(numbers, self._texts(self._marked(held.values(), SEEN))) * 2 < len(numbers):
-                former[name] = numbers
-        return former
-
-    def _marked(self, groups: Iterable[np.ndarray], mark: int) -> np.ndarray:
-        numbers = np.concatenate([np.empty(0, np.int64), *groups])
-        return np.sort(numbers[self._update.ids.marks[numbers] == mark])
-
-    def _texts(self, numbers: np.ndarray) -> Iterator[int]:
-        snapshot = self._update.snapshot
-        return (hash(document.text) for some in snapshot.batches(numbers) for document in snapshot.read(some))
-
-    def _unmoved(self, gone: np.ndarray, others: Iterable[int] = ()) -> int:
-        """How many of these documents have a text that is neither in a new file nor among the `others`."""
-        return (Counter(self._texts(gone)) - Counter(chain(self._arrived, others))).total()
+        else:
+            update.report.missing += len(gone)
 
 
 def _is_settled(file: SourceFile, now: int) -> bool:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from cluspr_es.documents import Skipped
@@ -14,17 +14,28 @@ from cluspr_es.sources.folders import printable
 
 @dataclass
 class Listing:
-    """A source as it is on disk now."""
+    """A source as it is on disk now. Its files are known once it has been walked."""
 
     name: str
     roots: list[Path]
-    files: list[SourceFile]
-    skipped: list[Skipped]
+    never: Sequence[Path]
+    files: list[SourceFile] = field(default_factory=list)
+    skipped: list[Skipped] = field(default_factory=list)
 
     @property
     def identity(self) -> tuple[int, int] | None:
         status = next((root.stat() for root in self.roots if root.is_dir()), None)
         return status and (status.st_dev, status.st_ino)
+
+    def walk(self, exclude: Sequence[str], first_only: bool = False) -> None:
+        self.files, self.skipped = [], []
+        for found in (found for root in self.roots for found in walk(root, self.name, exclude, self.never)):
+            if isinstance(found, Skipped):
+                self.skipped.append(found)
+            else:
+                self.files.append(found)
+                if first_only:
+                    break
 
     def require_files(self) -> None:
         if not self.files:
@@ -32,28 +43,29 @@ class Listing:
             raise UsageError(f"{self.roots[0]} has no files to index{why}. Nothing was changed.")
 
 
-def list_sources(
-    paths: Sequence[str | Path], source: str | None, exclude: Sequence[str], never: Sequence[Path]
-) -> list[Listing]:
+def list_sources(paths: Sequence[str | Path], source: str | None, never: Sequence[Path]) -> list[Listing]:
     if source is not None and not source.strip():
         raise UsageError("The source's name is empty.")
     listings: dict[str, Listing] = {}
     for path in dict.fromkeys(Path(os.path.abspath(path)) for path in paths):
         name = printable(source or path.name or "root")
-        listing = listings.setdefault(name, Listing(name, [], [], []))
+        listing = listings.setdefault(name, Listing(name, [], never))
         for other in listing.roots:
             if other.name == path.name or (other.is_dir() and path.is_dir()):
                 raise UsageError(
                     f"{other} and {path} would share the source name {name!r}, and their ids would collide. "
                     "Index the folder above them, or each with its own --source."
                 )
+        walk(path, name, (), never)  # refuses a path that cannot be read, before any file is listed
         listing.roots.append(path)
-        for found in walk(path, name, exclude, never):
-            if isinstance(found, Skipped):
-                listing.skipped.append(found)
-            else:
-                listing.files.append(found)
     return list(listings.values())
+
+
+def remembered_exclusions(listing: Listing, sources: dict[str, Source]) -> list[str]:
+    """Those of the source of this name, and of any other name that this folder was indexed under."""
+    folders, former = {os.fsencode(root) for root in listing.roots if root.is_dir()}, former_names(listing, sources)
+    same = [one for name, one in sources.items() if name in (listing.name, *former) or folders.intersection(one.roots)]
+    return [glob for source in same for glob in source.exclude]
 
 
 def _elsewhere(known: bytes, root: Path) -> bool:

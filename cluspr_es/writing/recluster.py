@@ -1,7 +1,12 @@
 """Clustering anew: every segment's postings move to their new topics in one commit. Text stays where it is."""
 
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import NamedTuple
+
 import numpy as np
 from msgspec.structs import replace
+from scipy.sparse import csc_array
 
 from cluspr_es.clustering import spread
 from cluspr_es.commit.manifest import Clustering
@@ -18,21 +23,29 @@ from cluspr_es.writing.session import Session
 _LARGE = 10 << 20  # bytes of postings
 
 
+class Unwritten(NamedTuple):
+    """The postings of a view's last segment, which has none in the store yet."""
+
+    tokens: np.ndarray
+    lists: Future[Lists]
+    matrix: Callable[[], csc_array] | None  # beside other segments it is decoded in its turn, to hold one at a time
+
+    @classmethod
+    def of(cls, draft: Draft, session: Session, alone: bool) -> "Unwritten":
+        return cls(draft.tokens, session.pool.submit(draft.encode), draft.matrix if alone else None)
+
+
 def recluster(
-    session: Session, view: Snapshot, reason: str, draft: Draft | None = None, proposed: Labels | None = None
+    session: Session, view: Snapshot, reason: str, unwritten: Unwritten | None = None, proposed: Labels | None = None
 ) -> None:
-    """Commit `view` with new topics. A draft is its last segment, which has no postings yet; it is used up."""
-    encoding = session.pool.submit(draft.encode) if draft else None
+    """Commit `view` with new topics."""
     formed, topics = form_topics(view, proposed)
     indices = session.pool.submit(session.create_indices, len(topics))
-    unwritten = (draft.tokens, encoding.result()) if draft and encoding else None
-    ready = draft.matrix() if draft and len(view.segments) == 1 else None
-    if draft:
-        del draft.matrix  # beside other segments it is decoded again in its turn, so that one matrix is held at a time
+    ready = unwritten.matrix() if unwritten and unwritten.matrix else None
 
     def load(segment: Segment) -> tuple[np.ndarray, Lists]:
         if unwritten and not segment.info.inverted:
-            return unwritten
+            return unwritten.tokens, unwritten.lists.result()
         rows, lists = segment.all_lists()
         return np.ascontiguousarray(rows["key"]), lists
 
@@ -53,18 +66,17 @@ def recluster(
         segments.append(session.invert(segment.info, tokens, lists, labels, novel, len(topics), by_topic=True))
     decision = f"Clustered into {len(topics)} topic{'s' * (len(topics) > 1)}: {reason}."
     clustering = Clustering(topics, len(placed.tokens), view.documents, decision=decision)
-    session.commit(
-        segments=tuple(segments), clustering=clustering, settings=view.settings, sources=view.manifest.sources
-    )
+    session.commit(replace(view.manifest.contents, segments=tuple(segments), clustering=clustering))
 
 
 def on_request(session: Session, method: str | None, max_topics: int | None, adopt: bool) -> None:
     check_choices(method, max_topics)
     old = session.snapshot.settings
-    view = session.view(settings=replace(old, method=method or old.method, max_topics=max_topics or old.max_topics))
+    settings = replace(old, method=method or old.method, max_topics=max_topics or old.max_topics)
+    view = session.view(replace(session.contents, settings=settings))
     if not view.documents:
         raise UsageError("The collection is empty, so there is nothing to cluster.")
-    if adopt and old.statistics != "open":
+    if adopt and not old.open_statistics:
         raise UsageError("Only a collection created with --statistics open can adopt a proposal.")
     proposed = check_proposal(view) if adopt else None
     recluster(session, view, "a keyless proposal was adopted" if adopt else "it was asked for", proposed=proposed)

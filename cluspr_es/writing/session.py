@@ -3,13 +3,12 @@
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
 
 from cluspr_es.commit.lease import DisplacedError, Lease, hold
-from cluspr_es.commit.manifest import Manifest
+from cluspr_es.commit.manifest import Contents
 from cluspr_es.commit.manifest_store import ManifestStore
 from cluspr_es.index.snapshot import Snapshot
 from cluspr_es.pages.reader import FileReader
@@ -25,15 +24,20 @@ _PER_TOPIC = 16
 
 
 @contextmanager
-def writing(manifests: ManifestStore, earlier: Snapshot, wait: float, tidy: bool = True) -> Iterator["Session"]:
-    """Cleans up after the last writer first, and afterwards deletes what has outlived its grace."""
+def writing(manifests: ManifestStore, earlier: Snapshot | None, wait: float, tidy: bool = True) -> Iterator["Session"]:
+    """Cleans up after the last writer first, and afterwards deletes what has outlived its grace.
+
+    Only a migration comes with no `earlier` snapshot, and only it may meet an earlier format.
+    """
     with hold(manifests, wait) as lease, ThreadPoolExecutor(4, "cluspr-build") as pool:
+        if earlier:
+            lease.state.require_current_format()
         if tidy and lease.manifest.untidy:
             lease.sweep()
-        same_key = earlier.files.keys is lease.state.keys
-        files = earlier.files if same_key else FileReader(manifests.store, lease.state.keys)
+        keys = lease.state.keys
+        files = earlier.files if earlier and earlier.files.keys is keys else FileReader(manifests.store, keys)
         session = Session(lease, Snapshot(files, lease.manifest, earlier), lease.uploader, pool)
-        is_open = lease.manifest.settings.statistics == "open"
+        is_open = lease.manifest.settings.open_statistics
         before = statistics.catch_up(session.snapshot) if is_open and tidy else None
         generation = lease.manifest.generation
         yield session
@@ -54,18 +58,21 @@ class Session:
         self.indices = 0  # of topics, known to exist
         self._expected: Future[None] | None = None
 
-    def view(self, **changes: Any) -> Snapshot:
-        """The collection as it would be with these changes to the manifest, readable before any commit."""
+    @property
+    def contents(self) -> Contents:
+        return self.snapshot.manifest.contents
+
+    def view(self, contents: Contents) -> Snapshot:
+        """The collection as it would be with these contents, readable before any commit."""
         self.uploader.drain()
-        return Snapshot(self.snapshot.files, replace(self.snapshot.manifest, **changes), self.snapshot)
+        return Snapshot(self.snapshot.files, self.snapshot.manifest.holding(contents), self.snapshot)
 
-    def commit(self, settle: bool = True, **changes: Any) -> None:
+    def view_of(self, segments: tuple[SegmentInfo, ...]) -> Snapshot:
+        return self.view(replace(self.contents, segments=segments))
+
+    def commit(self, contents: Contents, settle: bool = True) -> None:
         """Amid a long run there is no need to `settle` the store: a server does that every half minute."""
-
-        def change(manifest: Manifest) -> Manifest:
-            return replace(manifest, **changes)
-
-        self.lease.commit(change, settle)
+        self.lease.commit(contents, settle)
         self.snapshot = Snapshot(self.snapshot.files, self.lease.manifest, self.snapshot)
 
     def builder(self) -> Builder:
@@ -76,8 +83,8 @@ class Session:
 
     def finish(self, builder: Builder, older: tuple[SegmentInfo, ...]) -> Draft:
         draft = builder.finish()
-        if self.snapshot.settings.statistics == "open":
-            return statistics.choose_keywords(self.view(segments=(*older, draft.info)), draft, self.uploader)
+        if self.snapshot.settings.open_statistics:
+            return statistics.choose_keywords(self.view_of((*older, draft.info)), draft, self.uploader)
         return draft
 
     def expect_topics(self, documents: int) -> None:

@@ -1,69 +1,54 @@
 """Adding, replacing and deleting documents."""
 
 import time
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from collections.abc import Sequence, Set
+from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
 
-from cluspr_es.commit.manifest import Clustering
-from cluspr_es.documents import Document, Skipped
-from cluspr_es.errors import UsageError
-from cluspr_es.index.snapshot import Snapshot
+from cluspr_es.commit.manifest import Clustering, Contents
+from cluspr_es.documents import Document
+from cluspr_es.index.snapshot import Lookup, Snapshot
 from cluspr_es.pages.arrays import compress, to_planes
 from cluspr_es.reports import Report
-from cluspr_es.segment import records
 from cluspr_es.segment.batch import DocumentBatch
 from cluspr_es.segment.builder import MAX_WEIGHT, Builder, Draft
 from cluspr_es.segment.info import SegmentInfo
-from cluspr_es.segment.reader import NO_ORIGIN, Origin
+from cluspr_es.segment.origins import NO_ORIGIN, Origin
 from cluspr_es.topics.placing import place
 from cluspr_es.topics.policy import Verdict, decide
 from cluspr_es.writing.id_tracker import GONE, SEEN, IdTracker, digest_values
 from cluspr_es.writing.merging import merge_due
-from cluspr_es.writing.recluster import recluster
+from cluspr_es.writing.recluster import Unwritten, recluster
 from cluspr_es.writing.session import Session
 
 CHECKPOINT = 60.0  # seconds of work that a crash can cost
-BATCH_DOCUMENTS, BATCH_CHARACTERS = 8192, 4 << 20
 
 
-def in_batches(documents: Iterable[Document]) -> Iterator[list[Document]]:
-    batch: list[Document] = []
-    size = 0
-    for document in documents:
-        batch.append(document)
-        size += len(text) if isinstance(text := getattr(document, "text", None), str) else 0
-        if len(batch) >= BATCH_DOCUMENTS or size >= BATCH_CHARACTERS:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
+class Clash(NamedTuple):
+    """A record that was not added, because its id is only its file's own and another source has that id."""
 
+    id: str
+    holder: Origin
 
-def sift(documents: list[Document], path: str) -> tuple[list[Document], list[Skipped]]:
-    """Set aside the records of an input that cannot be stored, so that one of them does not stop a run."""
-    refused: dict[int, Skipped] = {}
-    for at, document in enumerate(documents):
-        nested = document.fields and not {dict, list}.isdisjoint(map(type, document.fields.values()))
-        if nested or len(document.id) > records.MAX_ID:
-            try:
-                records.encode([document])
-            except UsageError as error:
-                refused[at] = Skipped(path, str(error))
-    kept = [document for at, document in enumerate(documents) if at not in refused] if refused else documents
-    return kept, list(refused.values())
+    def __str__(self) -> str:
+        holder = f"the source {self.holder.source!r}" if self.holder.source else "a stream or a program"
+        return f"the id {self.id!r} already belongs to a different record from {holder}"
 
 
 class Update:
-    """One run of changes. Without a session it is a dry run, which only counts."""
+    """One run of changes. Without a session it is a dry run, which only counts.
+
+    Whatever `sources` and `erasures` are set to goes into the next commit.
+    """
 
     def __init__(self, snapshot: Snapshot, session: Session | None) -> None:
         self.report = Report()
         self.ids = IdTracker(snapshot)
         self.repeated: list[tuple[str, Origin]] = []  # ids that this run brought with two different contents
         self.snapshot = snapshot
+        self.sources, self.erasures = snapshot.manifest.sources, snapshot.manifest.erasures
         self._session = session
         self._builder: Builder | None = None
         self._next = snapshot.size
@@ -71,27 +56,45 @@ class Update:
         self._doomed: list[np.ndarray] = []
         self._committed_at = time.monotonic()
 
-    def add(self, documents: Sequence[Document], origins: Sequence[Origin] | None = None) -> np.ndarray:
-        """Returns each document's digest."""
+    def add(
+        self, documents: Sequence[Document], origins: Sequence[Origin] | None = None, local_ids: Set[str] = frozenset()
+    ) -> tuple[np.ndarray, list[Clash]]:
+        """Returns each document's digest. One with a local id never takes the place of another source's."""
         if self._builder and (self._builder.weight >= MAX_WEIGHT or time.monotonic() > self._committed_at + CHECKPOINT):
             self._commit(last=False)
         batch = DocumentBatch.prepare(documents, origins or [NO_ORIGIN] * len(documents), self.snapshot.files.keys)
         digests, batch = digest_values(batch.rows), self._latest(batch)
         old, same = self.ids.find(batch.rows)
         known = old >= 0
+        moved, foreign, clashes = self._provenance(batch, old, same, local_ids, origins is not None)
         self.report.added += int((~known).sum())
         self.report.unchanged += int(same.sum())
-        self.report.updated += int((known & ~same).sum())
-        changed = np.flatnonzero(known & ~same)
-        self._repeat(batch, changed[self.ids.marks[old[changed]] == SEEN])
-        if origins and same.any():  # a document that another file now provides must belong to that file
-            stays = [was in (None, now) for was, now in zip(self.ids.origins(old), batch.origins, strict=True)]
-            same = same & (np.array(stays) | (self.ids.marks[old] == SEEN))
-        self.ids.marks[old[same]] = SEEN
-        self._doom(old[known & ~same])
-        if not same.all():
-            self._store(batch.select(np.flatnonzero(~same)))
-        return digests
+        changed = known & ~same & ~foreign
+        self.report.updated += int(changed.sum())
+        self._repeat(batch, np.flatnonzero(changed)[self.ids.marks[old[changed]] == SEEN])
+        self.ids.marks[old[same & ~moved]] = SEEN
+        self._doom(old[changed | moved])
+        if len(stored := np.flatnonzero(~known | changed | moved)):
+            self._store(batch.select(stored))
+        return digests, clashes
+
+    def _provenance(
+        self, batch: DocumentBatch, old: np.ndarray, same: np.ndarray, local_ids: Set[str], from_files: bool
+    ) -> tuple[np.ndarray, np.ndarray, list[Clash]]:
+        """Which documents are unchanged but now belong to another file, and which must be left to another source."""
+        moved, foreign = np.zeros((2, len(old)), bool)
+        clashes: list[Clash] = []
+        known = np.flatnonzero(old >= 0 if local_ids else same & from_files)
+        met = (self.ids.marks[old[known]] == SEEN).tolist()
+        for at, was, is_met in zip(known.tolist(), self.ids.origins(old[known]), met, strict=True):
+            now, id = batch.origins[at], batch.documents[at].id
+            if (was.source, was.file) == (now.source, now.file):
+                continue
+            foreign[at] = id in local_ids and (was.source != now.source or is_met)
+            moved[at] = from_files and same[at] and not (foreign[at] or is_met)
+            if foreign[at] and not same[at]:
+                clashes.append(Clash(id, was))
+        return moved, foreign, clashes
 
     def _latest(self, batch: DocumentBatch) -> DocumentBatch:
         """Of documents with one id in a batch, the last counts."""
@@ -116,7 +119,7 @@ class Update:
         else:
             numbers = np.arange(self._next, self._next + len(batch.rows))
             self._next += len(numbers)
-        self.ids.note(batch.rows, numbers)
+        self.ids.note(batch.rows, numbers, batch.origins)
         self._added += len(numbers)
 
     def _doom(self, numbers: np.ndarray) -> None:
@@ -129,31 +132,31 @@ class Update:
         self._doom(numbers)
         self._removed += len(numbers)
         self.report.removed += len(numbers)
+        if not self._session:
+            self.report.ids += self.snapshot.ids(numbers)
 
-    def finish(self, **changes: Any) -> Report:
-        """Commit what is pending, with these further changes to the manifest, and merge segments if that is due."""
+    def finish(self) -> Report:
+        """Commit what is pending, and merge segments if that is due."""
         self.ids.release()
         if self._session:
             if self._builder or self._doomed:
-                self._commit(last=True, **changes)
-            elif changes:
-                self._session.commit(**changes)
+                self._commit(last=True)
+            elif (contents := self._contents(self._session.contents.segments)) != self._session.contents:
+                self._session.commit(contents)
             merge_due(self._session)
         return self.report
 
-    def _commit(self, last: bool, **changes: Any) -> None:
-        session, state = self._session, self.snapshot.manifest.clustering
+    def _contents(self, segments: tuple[SegmentInfo, ...]) -> Contents:
+        return replace(self.snapshot.manifest.contents, segments=segments, sources=self.sources, erasures=self.erasures)
+
+    def _commit(self, last: bool) -> None:
+        session = self._session
         assert session
         self.ids.forget_pending()
-        segments = self.snapshot.manifest.segments
         session.expect_topics(self._added)
-        if (last or not state.topics) and session.lease.bulky:
+        if (last or not self.snapshot.topics) and session.lease.bulky:
             session.pool.submit(session.lease.store.settle)  # the text, which clustering reads; a failure costs nothing
-        draft = session.finish(self._builder, segments) if self._builder else None
-        self._builder = None
-        view = session.view(segments=self._with_deletions(session, draft), **changes)
-        state = replace(state, added=state.added + self._added, removed=state.removed + self._removed)
-        self._publish(session, view, draft, state, last, changes)
+        self._publish(session, last)
         self.snapshot = session.snapshot
         if not last:
             self.ids.follow(self.snapshot)
@@ -173,42 +176,45 @@ class Update:
             infos.append(info)
         return tuple(infos)
 
-    def _publish(
-        self,
-        session: Session,
-        view: Snapshot,
-        draft: Draft | None,
-        state: Clustering,
-        last: bool,
-        changes: dict[str, Any],
-    ) -> None:
+    def _publish(self, session: Session, last: bool) -> None:
+        """Give the new tokens their topics, one by one or by clustering again, and commit."""
+        draft = session.finish(self._builder, self.snapshot.manifest.segments) if self._builder else None
+        self._builder = None
+        view = session.view(self._contents(self._with_deletions(session, draft)))
         if not view.documents:
-            session.commit(segments=(), clustering=Clustering(), **changes)
+            session.commit(replace(self._contents(()), clustering=Clustering()))
             return
-        tokens = draft.tokens if draft else np.empty(0, np.uint64)
-        known = view.lookup_tokens(tokens)
-        novel = known.topics < 0
-        state = replace(state, new_tokens=state.new_tokens + int(novel.sum()))
-        verdict = (
-            decide(view, state) if last or not state.topics else Verdict(False, "a run is in progress", state.compared)
+        known = view.lookup_tokens(draft.tokens if draft else np.empty(0, np.uint64))
+        state = view.manifest.clustering
+        state = replace(
+            state,
+            added=state.added + self._added,
+            removed=state.removed + self._removed,
+            new_tokens=state.new_tokens + int((known.topics < 0).sum()),
         )
+        amid_run = not last and state.topics
+        verdict = Verdict(False, "a run is in progress", state.compared) if amid_run else decide(view, state)
         if verdict.recluster:
-            recluster(session, view, verdict.reason, draft)
+            unwritten = Unwritten.of(draft, session, alone=len(view.segments) == 1) if draft else None
+            del draft
+            recluster(session, view, verdict.reason, unwritten)
         else:
-            segments = view.manifest.segments
-            if draft:
-                encoding = session.pool.submit(draft.encode)
-                labels, topics = place(view, draft, known)
-                if len(topics) > len(state.topics):
-                    session.create_indices(len(topics))
-                lists, first = encoding.result(), not state.topics
-                segments = (
-                    *segments[:-1],
-                    session.invert(segments[-1], tokens, lists, labels, novel, len(topics), first),
-                )
-                state = Clustering(topics, len(tokens), view.documents) if first else replace(state, topics=topics)
+            segments, state = _placed(session, view, draft, known, state) if draft else (view.manifest.segments, state)
             state = replace(state, compared=verdict.compared, decision=f"Not clustered again: {verdict.reason}.")
-            session.commit(last, segments=segments, clustering=state, **changes)
-        self.report.include(
-            Report(reclustered=verdict.recluster, decision=session.snapshot.manifest.clustering.decision)
-        )
+            session.commit(replace(self._contents(segments), clustering=state), settle=last)
+        self.report.include(Report(reclustered=verdict.recluster, decision=session.contents.clustering.decision))
+
+
+def _placed(
+    session: Session, view: Snapshot, draft: Draft, known: Lookup, state: Clustering
+) -> tuple[tuple[SegmentInfo, ...], Clustering]:
+    """The view's segments once the draft, their last, has its postings in the existing topics or in new ones."""
+    encoding = session.pool.submit(draft.encode)
+    labels, topics = place(view, draft, known)
+    if len(topics) > len(state.topics):
+        session.create_indices(len(topics))
+    *older, newest = view.manifest.segments
+    first = not state.topics
+    newest = session.invert(newest, draft.tokens, encoding.result(), labels, known.topics < 0, len(topics), first)
+    state = Clustering(topics, len(draft.tokens), view.documents) if first else replace(state, topics=topics)
+    return (*older, newest), state

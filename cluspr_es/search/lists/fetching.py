@@ -1,12 +1,13 @@
 """From the segments' stored lists to one list for each term."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from cluspr_es.index.snapshot import Snapshot
 from cluspr_es.pages.arrays import locate
+from cluspr_es.pages.context import ReadContext
 from cluspr_es.search.lists.postings import MAX_COUNT, NONE, Postings
 from cluspr_es.search.lists.sets import distinct
 from cluspr_es.segment.postings import unpack
@@ -15,18 +16,19 @@ from cluspr_es.segment.reader import Segment
 Columns = tuple[np.ndarray, ...]  # documents, counts, and `parts` and `headed` as in `Postings`
 
 
-def fetch(snapshot: Snapshot, wanted: Mapping[str, Sequence[str]]) -> dict[str, Postings]:
+def fetch(snapshot: Snapshot, wanted: Mapping[str, tuple[str, ...]], context: ReadContext) -> dict[str, Postings]:
     """A list for each name: a term's own, or several terms' as one. Those not cached come in one request."""
     cache, generation = snapshot.files.lists, snapshot.manifest.generation
-    found = {name: cache.get((generation, name)) for name in wanted}
+    found = {name: cache.get((generation, name, terms)) for name, terms in wanted.items()}
     if missing := [name for name, postings in found.items() if postings is None]:
-        stored = _stored(snapshot, list({term for name in missing for term in wanted[name]}))
+        stored = _stored(snapshot, list({term for name in missing for term in wanted[name]}), context)
         for name in missing:
+            context.check()
             lists = [each for term in wanted[name] for each in stored[term]]
             columns = _joined([_live(each) for each in lists])
             docs, counts, parts, headed = _blended(snapshot, columns) if len(wanted[name]) > 1 else columns
             postings = Postings(snapshot, name, docs, counts, parts, headed, frozenset([each.topic for each in lists]))
-            found[name] = cache.put((generation, name), postings, postings.size)
+            found[name] = cache.put((generation, name, wanted[name]), postings, postings.size)
     return found  # type: ignore[return-value]
 
 
@@ -38,16 +40,16 @@ class _Stored(NamedTuple):
     data: bytes
 
 
-def _stored(snapshot: Snapshot, terms: list[str]) -> dict[str, list[_Stored]]:
+def _stored(snapshot: Snapshot, terms: list[str], context: ReadContext) -> dict[str, list[_Stored]]:
     """Each term's lists, oldest first. Only their own topics are read."""
-    snapshot.prepare(tokens := snapshot.tokens(terms))
+    snapshot.prepare(tokens := snapshot.tokens(terms), context)
     spans, places = [], []
     for (base, segment), found in zip(snapshot, snapshot.entries(tokens), strict=True):
         for at, (topic, _, offset, size, packed) in zip(found[0].tolist(), found[1].tolist(), strict=True):
             spans.append(segment.list_span(topic, offset, size))
             places.append((terms[at], (segment, base, topic, packed)))
     stored: dict[str, list[_Stored]] = {term: [] for term in terms}
-    for (term, place), data in zip(places, snapshot.files.read(spans, recurring=True), strict=True):
+    for (term, place), data in zip(places, snapshot.files.read(spans, context), strict=True):
         stored[term].append(_Stored(*place, data))
     return stored
 
@@ -66,8 +68,8 @@ def _live(stored: _Stored) -> Columns:
         headed = docs.compress(counts & 1)
         headed = (headed[segment.alive.take(headed)] if segment.info.deleted else headed) + base
     counts = counts >> 1
-    if segment.has_long_documents:
-        long, owners = segment.long_parts
+    if segment.stored.has_long_documents:
+        long, owners = segment.stored.long_parts
         at, which = locate(docs, long)[::-1] if len(long) < len(docs) else locate(long, docs)
         if len(at):
             parts = docs.take(at) + base

@@ -1,6 +1,12 @@
 """A term's live postings as the edge holds them: three or four bytes each, and readable a block at a time.
 
-A block is a run of neighbouring document numbers. Each list knows where its blocks start and its best score in each.
+A **block** is a run of neighbouring document numbers, 2 ** bits of them. A list knows where each of its blocks starts
+and its best score there, its **peak**. A **cell** holds a count above the document's place in its block. With 4 bits:
+
+    document  count  block  place  cell
+           3      1      0      3  1 × 16 + 3
+          18      2      1      2  2 × 16 + 2
+          21      1      1      5  1 × 16 + 5
 """
 
 import math
@@ -17,6 +23,10 @@ MAX_COUNT = (1 << 23) - 1  # so that a count and a place in a block fit in 31 bi
 
 _STEPS = 254
 _DENSE = 4  # a list in more than one block of so many has an entry for every block
+
+
+def place_in_block(numbers: np.ndarray, bits: int) -> np.ndarray:
+    return numbers & ((1 << bits) - 1)
 
 
 def dampings(snapshot: Snapshot, lengths: np.ndarray) -> np.ndarray:
@@ -39,10 +49,10 @@ class Postings:
         self.idf = math.log(1 + (snapshot.documents - len(docs) + 0.5) / (len(docs) + 0.5))
         self.bits = bits = snapshot.block_bits
         self.repeats = int(np.add.reduce(counts)) / len(docs) if len(docs) else 1.0  # in a document that has it
-        narrow = np.maximum.reduce(counts, initial=0) < 1 << 16 - bits
+        narrow = np.maximum.reduce(counts, initial=0) < (1 << (16 - bits))
         self.cells: np.ndarray = counts.astype(np.uint16 if narrow else np.uint32)
         self.cells <<= bits  # above the document's place in its block
-        self.cells |= docs.astype(np.uint8) & (1 << bits) - 1
+        self.cells |= place_in_block(docs.astype(np.uint8), bits)
         self._divide(snapshot, docs, counts)
 
     def _divide(self, snapshot: Snapshot, docs: np.ndarray, counts: np.ndarray) -> None:
@@ -73,7 +83,7 @@ class Postings:
     def docs(self) -> np.ndarray:
         blocks = np.arange(len(self.peaks), dtype=np.int32) if self.blocks is None else self.blocks
         docs = (blocks << self.bits).repeat(self.starts[1:] - self.starts[:-1])
-        docs |= self.cells & (1 << self.bits) - 1
+        docs |= place_in_block(self.cells, self.bits)
         return docs
 
     def within(self, field: str | None) -> "Postings | np.ndarray":
@@ -99,6 +109,7 @@ class Gathered(NamedTuple):
 
 
 def gather(lists: Sequence[Postings], blocks: np.ndarray) -> Gathered:
+    """Find each list's stretch of cells for each block, take them all, and give each its slot."""
     count, bits = len(blocks), lists[0].bits
     edges = np.concatenate([blocks, blocks + 1], dtype=np.int32)
     found = [each.starts.take(edges if each.blocks is None else each.blocks.searchsorted(edges)) for each in lists]
@@ -106,13 +117,13 @@ def gather(lists: Sequence[Postings], blocks: np.ndarray) -> Gathered:
     lasts = bounds[:, 1].ravel()
     sizes = lasts - bounds[:, 0].ravel()
     ends = sizes.cumsum()
-    at = (lasts - ends).repeat(sizes)
+    at = (lasts - ends).repeat(sizes)  # with the next line, the stretches as one array of positions
     at += np.arange(len(at))
     cuts = [0, *ends[count - 1 :: count].tolist()]
     pieces = [each.cells.take(at[cuts[row] : cuts[row + 1]]) for row, each in enumerate(lists)]
     cells = np.concatenate(pieces)
-    slots = (np.arange(len(sizes)) % count << bits).repeat(sizes)
-    slots |= cells & (1 << bits) - 1
+    slots = ((np.arange(len(sizes)) % count) << bits).repeat(sizes)
+    slots |= place_in_block(cells, bits)
     return Gathered(slots, cells >> bits, list(map(len, pieces)))
 
 
@@ -121,4 +132,5 @@ def blocks_of(docs: np.ndarray, bits: int) -> tuple[np.ndarray, np.ndarray]:
     blocks = docs >> bits
     first = np.ones(len(docs), bool)
     np.not_equal(blocks[1:], blocks[:-1], out=first[1:])
-    return blocks.compress(first), first.cumsum() - 1 << bits | docs & (1 << bits) - 1
+    nth_block = first.cumsum() - 1
+    return blocks.compress(first), (nth_block << bits) | place_in_block(docs, bits)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cluspr_es.index.snapshot import Snapshot
+from cluspr_es.pages.context import ReadContext
 from cluspr_es.search.lists.fetching import fetch
 from cluspr_es.text.analysis import spans
 
@@ -36,7 +37,7 @@ class _Spellings(NamedTuple):
     @classmethod
     def of(cls, words: list[str]) -> "_Spellings":
         text, lengths = "".join(words), np.fromiter(map(len, words), np.int32, len(words))
-        bits = np.uint32(1) << np.frombuffer(text.encode("utf-32-le"), "<u4") % 32
+        bits = np.uint32(1) << (np.frombuffer(text.encode("utf-32-le"), "<u4") % 32)
         ends = lengths.cumsum(dtype=np.int64)
         return cls(text, ends, lengths, np.bitwise_or.reduceat(bits, ends - lengths))
 
@@ -47,7 +48,7 @@ def fuzzy(snapshot: Snapshot, word: str, distance: int) -> list[str]:
     for segment in snapshot.segments:
         key = segment.info.tables.file.id, "spellings"
         if (known := snapshot.files.tables.get(key)) is None:
-            known = _Spellings.of(segment.words(""))
+            known = _Spellings.of(segment.stored.words(""))
             snapshot.files.tables.put(key, known, sys.getsizeof(known.text) + 16 * len(known.ends))
         close = np.bitwise_count(known.letters ^ wanted.letters) <= 2 * distance
         at = np.flatnonzero(close & (np.abs(known.lengths - len(word)) <= distance))
@@ -56,18 +57,17 @@ def fuzzy(snapshot: Snapshot, word: str, distance: int) -> list[str]:
     return sorted(near(word, list(choices), distance))
 
 
-def suggest(snapshot: Snapshot, text: str, unknown: list[str]) -> str | None:
+def suggest(snapshot: Snapshot, text: str, unknown: list[str], context: ReadContext) -> str | None:
     """The query with each unknown word replaced by the nearest, commonest one that starts with the same letter."""
     better: dict[str, str] = {}
+    all_live = not any(segment.info.deleted for segment in snapshot.segments)
     for word in [word for word in unknown if word.isalpha() and 3 <= len(word) <= 40][:8]:
         found = near(word, snapshot.words(word[0]), usual_distance(word))
         choices = sorted(found, key=found.__getitem__)[:20]
         terms = snapshot.analyzer.stems(choices)
         df = snapshot.lookup(terms).df.tolist()
         for _, _, choice, term in sorted((found[c], -n, c, t) for c, n, t in zip(choices, df, terms, strict=True)):
-            if not any(segment.info.deleted for segment in snapshot.segments) or len(
-                fetch(snapshot, {term: [term]})[term]
-            ):
+            if all_live or len(fetch(snapshot, {term: (term,)}, context)[term]):
                 better[word] = choice
                 break
     for start, end, word in reversed(list(spans(text))) if better else ():

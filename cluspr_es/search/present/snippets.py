@@ -1,6 +1,16 @@
-"""The best passage of each hit for a query, and the places of its words there. All hits are worked on as one text."""
+"""The best stretches of some texts for a query, and the places of its words there. All are worked on as one text.
 
-from bisect import bisect_left
+Every mark ends a stretch, which reaches back as far as the length allows. A stretch's merit is the weight of the
+distinct terms in it, with a little more for repeats and for terms side by side. So each mark adds its weight at its
+own place and takes it back where it falls out of reach or its term comes again, and one running sum gives every merit.
+
+    marks          rent(2)   lease(3)   rent(2)   … far on …   lease(3)
+    adds             +2        +3         +2                     +3
+    taken back                            -2                     -5
+    merit             2         5          5                      3      the first 5 ends the snippet
+"""
+
+from bisect import bisect_left, bisect_right, insort
 from collections.abc import Mapping
 from itertools import accumulate
 from typing import NamedTuple
@@ -12,8 +22,6 @@ from cluspr_es.search.present.marking import Marker, Marks
 from cluspr_es.text.analysis import Analyzer
 
 LENGTH = 220
-_LEAD = 50  # characters of context before the first mark
-_STRETCH = LENGTH - _LEAD
 
 Snippet = tuple[str, list[Highlight]]
 
@@ -25,58 +33,107 @@ class Wanted(NamedTuple):
     related: bool
 
 
+class _Marked:
+    """Texts end to end, with their marks as lists, and the merit of the stretch that each mark ends."""
+
+    __slots__ = ("bounds", "ends", "merits", "offsets", "rows", "starts")
+
+    def __init__(self, offsets: np.ndarray, marks: Marks, merits: np.ndarray, related: np.ndarray) -> None:
+        self.offsets: list[int] = offsets.tolist()
+        self.bounds: list[int] = marks.starts.searchsorted(offsets).tolist()  # each text's first mark
+        self.starts: list[int] = marks.starts.tolist()
+        self.ends: list[int] = marks.ends.tolist()
+        self.merits: list[float] = merits.tolist()
+        self.rows = list(zip(self.starts, self.ends, related.take(marks.terms).tolist(), strict=True))
+
+    def highlights(self, start: int, end: int, shift: int) -> list[Highlight]:
+        return [
+            _new(Highlight, (left + shift, (right if right < end else end) + shift, related))
+            for left, right, related in self.rows[bisect_left(self.starts, start) : bisect_left(self.starts, end)]
+        ]
+
+
 class Snippets:
-    def __init__(self, analyzer: Analyzer, terms: Mapping[str, Wanted], typed: Mapping[str, str]) -> None:
+    def __init__(
+        self, analyzer: Analyzer, terms: Mapping[str, Wanted], typed: Mapping[str, str], length: int = LENGTH
+    ) -> None:
         self._marker = Marker(analyzer, terms, typed)
         self._weights = np.array([int(wanted.weight * 1000) + 1 for wanted in terms.values()], float)  # sums are exact
         self._related = np.array([wanted.related for wanted in terms.values()], bool)
+        self._length = length
+        self._lead = length * 5 // 22  # characters of context before the first mark
+        self._reach = length - self._lead
 
-    def cut(self, texts: list[str]) -> list[Snippet]:
+    def one_each(self, texts: list[str]) -> list[Snippet]:
+        """For each text its best stretch, on one line, and with … where it was cut."""
         texts = list(map(_evened, texts))
-        found, marks = self._find(texts)
-        starts, snippets = marks.starts.tolist(), []
-        rows = list(zip(starts, marks.ends.tolist(), self._related.take(marks.terms).tolist(), strict=True))
-        for text, (offset, first, last) in zip(texts, found, strict=True):
-            start, end = _window(text, first, last)
-            shift, limit = (start > 0) - start - offset, offset + end
-            highlights = [
-                _new(Highlight, (left + shift, (right if right < limit else limit) + shift, related))
-                for left, right, related in rows[bisect_left(starts, offset + start) : bisect_left(starts, limit)]
-            ]
+        marked, snippets = self._mark(texts), []
+        for text, offset, low, high in zip(texts, marked.offsets, marked.bounds, marked.bounds[1:], strict=False):
+            first = last = offset
+            if high > low:
+                first, last = self._stretch(marked, marked.merits.index(max(marked.merits[low:high]), low), low)
+            start, end = self._window(text, first - offset, last - offset, 0, len(text))
+            highlights = marked.highlights(offset + start, offset + end, (start > 0) - start - offset)
             snippet = f"{'…' if start else ''}{text[start:end]}{'…' if end < len(text) else ''}"
             snippets.append((snippet, highlights if text.isascii() else _joined(highlights)))
         return snippets
 
-    def _find(self, texts: list[str]) -> tuple[list[tuple[int, int, int]], Marks]:
-        """For each text, where it starts in the whole, and the ends of its best stretch; then the whole's marks."""
+    def best(self, texts: list[str], count: int | None) -> list[Snippet]:
+        """The best `count` stretches of them all that have marks and do not overlap, in order and as written."""
+        marked, whole = self._mark(texts), "\n".join(texts)
+        taken = [(offset - 1, offset) for offset in marked.offsets]  # the gaps between the texts, then the stretches
+        chosen: list[tuple[int, int]] = []
+        for at in sorted(range(len(marked.merits)), key=marked.merits.__getitem__, reverse=True):
+            after = bisect_right(taken, (marked.starts[at], len(whole)))
+            floor, ceiling = taken[after - 1][1], taken[after][0]
+            if marked.starts[at] >= floor:
+                first, last = self._stretch(marked, at, bisect_left(marked.starts, floor))
+                start, end = self._window(whole, first, last, floor, ceiling)
+                chosen.append((min(start, first), min(max(end, last), ceiling)))
+                insort(taken, chosen[-1])
+                if len(chosen) == count:
+                    break
+        return [(whole[start:end], marked.highlights(start, end, -start)) for start, end in sorted(chosen)]
+
+    def _mark(self, texts: list[str]) -> _Marked:
         offsets = np.array([0, *accumulate([len(text) + 1 for text in texts])])
         marks = self._marker.marks("\n".join(texts))
-        merits, starts, ends = self._merits(marks, offsets).tolist(), marks.starts.tolist(), marks.ends.tolist()
-        found, bounds = [], marks.starts.searchsorted(offsets).tolist()
-        for offset, low, high in zip(offsets.tolist(), bounds, bounds[1:], strict=False):
-            first = last = offset
-            if high > low:
-                at = merits.index(max(merits[low:high]), low)
-                first, last = starts[bisect_left(starts, ends[at] - _STRETCH, low, at)], ends[at]
-            found.append((offset, first - offset, last - offset))
-        return found, marks
+        return _Marked(offsets, marks, self._merits(marks, offsets), self._related)
+
+    def _stretch(self, marked: _Marked, at: int, earliest: int) -> tuple[int, int]:
+        """From the first mark within reach to the end of this one."""
+        return marked.starts[bisect_left(marked.starts, marked.ends[at] - self._reach, earliest, at)], marked.ends[at]
 
     def _merits(self, marks: Marks, offsets: np.ndarray) -> np.ndarray:
-        """For the stretch that each mark ends, the weight of its distinct terms. Terms side by side count for more."""
         starts, ends, terms = marks
-        count, apart = len(terms), offsets.searchsorted(starts, "right") * LENGTH
+        count, apart = len(terms), offsets.searchsorted(starts, "right") * self._length  # no stretch spans two texts
         starts, ends, weights = starts + apart, ends + apart, self._weights.take(terms)
-        leaves = np.maximum(ends.searchsorted(starts + _STRETCH, "right"), np.arange(1, count + 1))
+
+        out_of_reach = np.maximum(ends.searchsorted(starts + self._reach, "right"), np.arange(1, count + 1))
         order = terms.argsort(kind="stable")
-        again, repeated = order[1:], order[:-1]
-        yields = leaves.copy()  # to the term's next mark, if that comes first
-        yields[repeated] = np.where(terms.take(again) == terms.take(repeated), again, count)
-        np.minimum(yields, leaves, out=yields)
+        later, earlier = order[1:], order[:-1]
+        replaced = out_of_reach.copy()  # by the term's next mark, if that comes first
+        replaced[earlier] = np.where(terms.take(later) == terms.take(earlier), later, count)
+        np.minimum(replaced, out_of_reach, out=replaced)
+
         bonus = weights.copy()
-        bonus[1:][(starts[1:] - ends[:-1] <= 2) & (terms[1:] != terms[:-1])] *= 30
+        side_by_side = (starts[1:] - ends[:-1] <= 2) & (terms[1:] != terms[:-1])
+        bonus[1:][side_by_side] *= 30
         weights *= 100
-        lost = np.bincount(yields, weights, count + 1) + np.bincount(leaves, bonus, count + 1)
-        return (weights + bonus - lost[:-1]).cumsum()
+        taken_back = np.bincount(replaced, weights, count + 1) + np.bincount(out_of_reach, bonus, count + 1)
+        return (weights + bonus - taken_back[:-1]).cumsum()
+
+    def _window(self, text: str, first: int, last: int, floor: int, ceiling: int) -> tuple[int, int]:
+        """The length's worth of characters about a stretch and within these limits, less any word that is cut."""
+        if ceiling - floor <= self._length:
+            return floor, ceiling
+        start = max(min(first - self._lead, ceiling - self._length), floor)
+        end = start + self._length
+        if start > floor:
+            start = text.find(" ", start - 1, first) + 1 or start
+        if end < ceiling and (space := text.rfind(" ", max(last, end - 30), end + 1)) > 0:
+            end = space
+        return start, end
 
 
 def _joined(highlights: list[Highlight]) -> list[Highlight]:
@@ -91,16 +148,3 @@ def _evened(text: str) -> str:
     if "\n" in text:
         text = " ".join(filter(None, text.split("\n")))  # often enough, and much quicker than splitting words
     return " ".join(text.split()) if "  " in text or "\t" in text or "\r" in text else text
-
-
-def _window(text: str, first: int, last: int) -> tuple[int, int]:
-    """`LENGTH` characters about a stretch, less any word that is cut."""
-    if (size := len(text)) <= LENGTH:
-        return 0, size
-    start = min(first - _LEAD, size - LENGTH) if first > _LEAD else 0
-    end = start + LENGTH
-    if start:
-        start = text.find(" ", start - 1, first) + 1 or start
-    if end < size and (space := text.rfind(" ", max(last, end - 30), end + 1)) > 0:
-        end = space
-    return start, end

@@ -1,4 +1,16 @@
-"""Exact BM25 over weighted posting lists. Sums run in one fixed order, so a score never depends on the path taken."""
+"""Block-max ranking: the exact best by BM25, although most documents are never scored.
+
+Each list knows its best score in each block of neighbouring documents. Summed over the query's terms, those give a
+**bound** that no document of the block can pass. Blocks are scored in growing rounds, the highest bounds first. The
+k-th best score so far is the **bar**, and once no bound reaches it, no other block can hold a better document.
+
+    block   peak of "lease"   peak of "rent"   bound   k = 1
+      0           2.0              1.5          3.5    scored: its best document has 2.9, which is now the bar
+      1           1.8              1.4          3.2    reaches the bar, so it is scored: 3.0
+      2           2.1              0            2.1    under the bar: never read
+
+Sums run in one fixed order, so a score never depends on the path taken.
+"""
 
 from collections.abc import Iterable
 from functools import reduce
@@ -6,7 +18,7 @@ from functools import reduce
 import numpy as np
 
 from cluspr_es.index.snapshot import Snapshot
-from cluspr_es.search.lists.postings import NONE, Postings, blocks_of, dampings, gather
+from cluspr_es.search.lists.postings import NONE, Postings, blocks_of, dampings, gather, place_in_block
 
 Weighted = tuple[Postings, float]
 
@@ -25,7 +37,7 @@ def _ordered(terms: Iterable[Weighted]) -> list[Weighted]:
 
 def _in_blocks(snapshot: Snapshot, terms: list[Weighted], blocks: np.ndarray) -> np.ndarray:
     """The score of every document of these blocks, end to end."""
-    step = max(64, _AT_ONCE // len(terms) >> snapshot.block_bits)
+    step = max(64, (_AT_ONCE // len(terms)) >> snapshot.block_bits)
     if len(blocks) > step:
         return np.concatenate(
             [_in_blocks(snapshot, terms, blocks[at : at + step]) for at in range(0, len(blocks), step)]
@@ -51,7 +63,8 @@ def by_term(snapshot: Snapshot, terms: list[Weighted], docs: np.ndarray) -> np.n
     """Terms × a few documents, in any order: what each term adds to each score."""
     bits = snapshot.block_bits
     slots, counts, sizes = gather([postings for postings, _ in terms], docs >> bits)
-    own = (np.arange(len(docs)) << bits | docs & (1 << bits) - 1).take(slots >> bits) == slots
+    own_slots = (np.arange(len(docs)) << bits) | place_in_block(docs, bits)
+    own = own_slots.take(slots >> bits) == slots  # the others are neighbours in the same blocks
     table = np.zeros((len(terms), len(docs)), np.int32)
     table[np.arange(len(terms)).repeat(sizes)[own], slots[own] >> bits] = counts[own]
     return _bm25(table, dampings(snapshot, snapshot.lengths.take(docs)), _weights(terms)[:, None])
@@ -87,18 +100,10 @@ def best(
 def _pruned(
     snapshot: Snapshot, terms: list[Weighted], k: int, allowed: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The best `k` and all that tie with them.
-
-    The terms' best scores in a block bound every score there. Blocks are scored in growing rounds, the most promising
-    first, until no other's bound reaches what they have shown to be needed.
-    """
+    """The best `k` and all that tie with them."""
     if not terms:
         return NONE, np.empty(0)
-    bits, bounds = snapshot.block_bits, np.zeros(len(snapshot.lengths), np.float32)
-    for postings, weight in terms:
-        postings.raise_bounds(bounds, weight)
-    if allowed is not None:
-        bounds *= reduce(np.bitwise_or, allowed.view(np.uint64).T) != 0
+    bits, bounds = snapshot.block_bits, _bounds(snapshot, terms, allowed)
     rounds, leading, bar = [], np.empty(0), _LEAST
     floor, count = max(float(np.maximum.reduce(bounds)) * _PROMISING, _LEAST), _FIRST_ROUND + 3 * k
     while len(blocks := _likely(bounds, floor, count)):
@@ -116,9 +121,19 @@ def _pruned(
     docs, scores = [NONE], [leading[:0]]
     for blocks, slots, totals in rounds:
         slots = slots.take(kept := (totals >= bar).nonzero()[0])
-        docs.append(slots + (blocks - np.arange(len(blocks)) << bits).take(slots >> bits))
+        docs.append((blocks.take(slots >> bits) << bits) | place_in_block(slots, bits))
         scores.append(totals.take(kept))
     return np.concatenate(docs), np.concatenate(scores)
+
+
+def _bounds(snapshot: Snapshot, terms: list[Weighted], allowed: np.ndarray | None) -> np.ndarray:
+    bounds = np.zeros(len(snapshot.lengths), np.float32)
+    for postings, weight in terms:
+        postings.raise_bounds(bounds, weight)
+    if allowed is not None:
+        any_allowed = reduce(np.bitwise_or, allowed.view(np.uint64).T) != 0  # eight documents at a time
+        bounds *= any_allowed
+    return bounds
 
 
 def _likely(bounds: np.ndarray, floor: float, count: int) -> np.ndarray:
@@ -142,6 +157,6 @@ def leaders(snapshot: Snapshot, docs: np.ndarray, scores: np.ndarray, k: int) ->
         ties = chosen[scores[chosen] == bar]
         room, kept = k - len(chosen) + len(ties), [chosen[scores[chosen] > bar]]
         for segment, at, local in snapshot.by_segment(docs[ties]):
-            kept.append(ties[at if len(at) <= room else at[segment.ranks[local].argpartition(room)[:room]]])
+            kept.append(ties[at if len(at) <= room else at[segment.stored.ranks[local].argpartition(room)[:room]]])
         chosen = np.concatenate(kept)
     return docs.take(chosen), scores.take(chosen)

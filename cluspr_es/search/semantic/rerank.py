@@ -3,16 +3,18 @@
 The same number are looked at whatever page is asked for, so pages are slices of one list.
 """
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from cluspr_es.index.snapshot import Snapshot
+from cluspr_es.search.match.checks import Inputs
 from cluspr_es.search.rank import bm25
 from cluspr_es.search.rank.bm25 import Weighted
 from cluspr_es.search.rank.candidates import Candidate, in_order
 from cluspr_es.search.semantic import signals
-from cluspr_es.search.semantic.signals import Reading, Word
+from cluspr_es.search.semantic.signals import QueryWord, Reading
 from cluspr_es.text.model import Model
 
 DEPTH = {"lexical": 0, "semantic": 32, "neural": 50}
@@ -45,27 +47,28 @@ class Evidence(NamedTuple):
 
 class Asked(NamedTuple):
     text: str
-    words: dict[str, str]  # each with its term
+    words: Mapping[str, str]  # each with its term
     typed: list[Weighted]  # the query's own terms, as lexical search weighs them
     emphasised: list[Weighted]
 
 
-def rerank(snapshot: Snapshot, mode: str, asked: Asked, candidates: list[Candidate]) -> list[Candidate]:
+def rerank(inputs: Inputs, mode: str, asked: Asked, candidates: list[Candidate]) -> list[Candidate]:
     pool, rest = candidates[: DEPTH[mode]], candidates[DEPTH[mode] :]
     if len(pool) < 2 or pool[0].score <= 0 or not asked.typed:
         return candidates
-    merits = blend(weigh(snapshot, mode, asked, pool), WEIGHTS[mode])
+    merits = blend(weigh(inputs, mode, asked, pool), WEIGHTS[mode])
     scores = pool[-1].score + pool[0].score * (merits - merits.min()).astype(float).round(4)
     scored = zip(pool, scores.tolist(), strict=True)
     return in_order([Candidate(old.number, score, old.head, old.part, old.text) for old, score in scored]) + rest
 
 
-def weigh(snapshot: Snapshot, mode: str, asked: Asked, pool: list[Candidate]) -> Evidence:
+def weigh(inputs: Inputs, mode: str, asked: Asked, pool: list[Candidate]) -> Evidence:
+    snapshot = inputs.snapshot
     query, model = _query(asked), snapshot.model
     texts = [f"{each.head.title[:_TITLE]}\n{signals.excerpt(each.text, query)}" for each in pool]
     reading, passage = signals.read(texts, query, snapshot.analyzer, model), np.zeros(len(pool))
     if mode == "neural" and model:
-        passage, vectors = _best_passages(snapshot, model, asked.text, pool, texts)
+        passage, vectors = _best_passages(inputs, model, asked.text, pool, texts)
         reading = reading._replace(same_meaning=(reading.same_meaning + 2 * signals.alike(vectors)) / 3)
     retrieval = np.array([candidate.score for candidate in pool]) / pool[0].score
     return Evidence(retrieval, reading, passage, _exact(snapshot, asked.typed, pool))
@@ -83,11 +86,11 @@ def blend(evidence: Evidence, weights: Weights) -> np.ndarray:
     return merits + evidence.exact * (np.ptp(merits) + 0.01)
 
 
-def _query(asked: Asked) -> list[Word]:
+def _query(asked: Asked) -> list[QueryWord]:
     written = {term: word for word, term in asked.words.items()}
     found = sorted(((weight * postings.idf, postings.term) for postings, weight in asked.emphasised), reverse=True)
     total = sum(weight for weight, _ in found[:_QUERY_WORDS])
-    return [Word(written.get(term, term), term, weight / total) for weight, term in found[:_QUERY_WORDS]]
+    return [QueryWord(written.get(term, term), term, weight / total) for weight, term in found[:_QUERY_WORDS]]
 
 
 def _exact(snapshot: Snapshot, terms: list[Weighted], pool: list[Candidate]) -> np.ndarray:
@@ -102,10 +105,10 @@ def _exact(snapshot: Snapshot, terms: list[Weighted], pool: list[Candidate]) -> 
 
 
 def _best_passages(
-    snapshot: Snapshot, model: Model, query: str, pool: list[Candidate], texts: list[str]
+    inputs: Inputs, model: Model, query: str, pool: list[Candidate], texts: list[str]
 ) -> tuple[np.ndarray, np.ndarray]:
     """For each candidate, its best passage's cosine with the query, and that passage's vector."""
-    stored = snapshot.vectors(np.array([candidate.part for candidate in pool]))
+    stored = inputs.snapshot.vectors(np.array([candidate.part for candidate in pool]), inputs.context)
     fresh = iter(model.passage_vectors([text for text, rows in zip(texts, stored, strict=True) if rows is None]))
     wanted = model.embed([query])[0]
     passages = (next(fresh) if rows is None else rows for rows in stored)

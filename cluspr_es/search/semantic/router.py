@@ -17,6 +17,7 @@ ROUTED_TOPICS = 3
 
 _RELATED = 0.5  # the least cosine between a word and a related one
 _PER_WORD = 3
+_ENDING = 5  # letters, at most
 _RELATED_WEIGHT = 0.3
 _ALL_RELATED_WEIGHT = 0.6  # together, a word's relatives count for less than it does
 _MOST_REPEATS = 8
@@ -40,6 +41,7 @@ class _Offer(NamedTuple):
     topics: np.ndarray
     in_abstract: np.ndarray
     likeness: Callable[[str], np.ndarray]  # a word's cosine with each
+    kinship: Callable[[str], np.ndarray]  # the same for those that are its relatives, and else 0
 
 
 @lru_cache(maxsize=2)
@@ -47,34 +49,56 @@ def _offer(topics: tuple[TopicWords, ...], analyzer: Analyzer, model: Model | No
     words = [word for topic in topics for word in topic.words]
     vectors = model.word_vectors(words) if model else None
 
+    @lru_cache(750)
     def likeness(word: str) -> np.ndarray:
         if model and vectors is not None and analyzer.is_content(word):
             return vectors @ model.word_vectors([word])[0]
         return np.zeros(len(words), np.float32)
+
+    @lru_cache(4096)
+    def is_known(word: str) -> bool:
+        """Whether the model has the word whole, or another form of it that it starts with."""
+        forms = (word[:end] for end in range(len(word), max(len(word) - _ENDING, 2) - 1, -1))
+        return model is not None and any(
+            model.knows(form) and analyzer.stem(form) == analyzer.stem(word) for form in forms
+        )
+
+    @lru_cache(1500)
+    def kinship(word: str) -> np.ndarray:
+        """A word that the model only spells out is near those that look like it, as bitcoin is to henin."""
+        found = np.zeros(len(words), np.float32)
+        if is_known(word):
+            alike = likeness(word)
+            close = [place for place in (alike > _RELATED).nonzero()[0].tolist() if is_known(words[place])]
+            found[close] = alike[close]
+        return found
 
     return _Offer(
         words,
         {term: place for place, term in enumerate(analyzer.stems(words))},
         np.repeat(np.arange(len(topics)), [len(topic.words) for topic in topics]),
         np.array([rank < ABSTRACT for topic in topics for rank in range(len(topic.words))], bool),
-        lru_cache(1500)(likeness),
+        likeness,
+        kinship,
     )
 
 
-def route(snapshot: Snapshot, words: dict[str, str], count: int, expand: bool, pruned: bool) -> Route:
+def route(snapshot: Snapshot, words: Mapping[str, str], count: int, expand: bool, pruned: bool) -> Route:
     """`words` maps the query's words to their terms.
 
     A pruned search goes to the topics whose abstracts are most like the query. Any other finds the query's own words
     wherever they are, so it goes to the topics that have the closest words to add.
     """
     offer = _offer(snapshot.topics, snapshot.analyzer, snapshot.model)
-    alike = np.array(list(map(offer.likeness, words)), np.float32).reshape(len(words), len(offer.words))
     rows = [row for row, term in enumerate(words.values()) if term in offer.places]
     own = [offer.places[term] for term in words.values() if term in offer.places]
-    loose = alike * (alike > _RELATED)
+    votes = loose = np.array([offer.kinship(word) for word in words], np.float32)
     loose[:, own] = 0
-    alike[rows, own] = 1
-    topics = _best_topics(alike * offer.in_abstract if pruned else loose, offer.topics, len(snapshot.topics), count)
+    if pruned:
+        votes = np.array([offer.likeness(word) for word in words], np.float32)
+        votes[rows, own] = 1
+        votes *= offer.in_abstract
+    topics = _best_topics(votes, offer.topics, len(snapshot.topics), count)
     if not expand:
         return Route(topics, {})
     chosen = np.zeros(len(snapshot.topics), bool)
@@ -108,7 +132,7 @@ def weigh_related(related: Related, postings: Postings, fetched: Mapping[str, Po
     return postings, related.weight * min(1.0, source.idf / postings.idf)
 
 
-def emphasise(snapshot: Snapshot, terms: list[Weighted], words: dict[str, str]) -> list[Weighted]:
+def emphasise(snapshot: Snapshot, terms: list[Weighted], words: Mapping[str, str]) -> list[Weighted]:
     """Shift weight to the words that carry a subject: those that documents repeat, and that the language uses least."""
     model, written = snapshot.model, {term: word for word, term in words.items()}
     if len(terms) < 2:

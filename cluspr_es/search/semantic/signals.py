@@ -16,7 +16,7 @@ EXCERPT = 2000  # characters of a text that are judged
 _EARLY = 25  # a match this many words in counts for half
 
 
-class Word(NamedTuple):
+class QueryWord(NamedTuple):
     """One of the query's own."""
 
     written: str
@@ -33,7 +33,7 @@ class Reading(NamedTuple):
     same_meaning: np.ndarray  # by word vectors; without a model, by words again
 
 
-def excerpt(text: str, query: Sequence[Word]) -> str:
+def excerpt(text: str, query: Sequence[QueryWord]) -> str:
     """The stretch of a text that holds most of the query, so that long documents cost no more than short ones."""
     if len(text) <= EXCERPT:
         return text
@@ -90,7 +90,7 @@ class _Tokens:
         return totals / (totals + self.damping)
 
 
-def read(texts: Sequence[str], query: Sequence[Word], analyzer: Analyzer, model: Model | None) -> Reading:
+def read(texts: Sequence[str], query: Sequence[QueryWord], analyzer: Analyzer, model: Model | None) -> Reading:
     known = word_cache(analyzer, model)
     tokens = _Tokens(texts, known)
     width, shares = len(tokens.written), np.array([word.share for word in query], np.float32)

@@ -51,9 +51,11 @@ function showTopics({ collection, topics, results }) {
   $("#topics").hidden = false;
 }
 
-function showResults({ results, more, size }, search) {
-  const { hits, added, suggestion } = results;
+function showResults({ results, more, size, documents }, search) {
+  const { hits, added, unknown, suggestion } = results;
   const summary = [hits.length ? `Hits ${search.offset + 1}–${search.offset + hits.length}.` : "No hits."];
+  if (!documents) summary.push(" The collection is empty.");
+  else if (unknown.length) summary.push(` No document has: ${unknown.join(", ")}.`);
   if (added.length) summary.push(` Related words: ${added.join(", ")}.`);
   if (suggestion) summary.push(" Did you mean ", link(suggestion, () => submit(suggestion)), "?");
   $("#summary").replaceChildren(...summary);

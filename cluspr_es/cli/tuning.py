@@ -1,0 +1,21 @@
+"""Settings that bind a whole process. The command makes them; the library leaves its host's process alone."""
+
+import gc
+import os
+
+_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3
+
+
+def one_blas_thread() -> None:
+    """Our matrices are small, and idle BLAS threads spin on cores that other work needs. It must precede numpy."""
+    for name in ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
+        os.environ.setdefault(name, "1")
+
+
+def for_indexing() -> None:
+    from cluspr_es.segment.allocator import glibc
+
+    gc.set_threshold(50_000)  # a batch of documents is many objects and no cycles
+    if glibc:  # let each batch reuse the memory of the last, in place of faulting it in anew
+        glibc.mallopt(_MMAP_THRESHOLD, 16 << 20)
+        glibc.mallopt(_TRIM_THRESHOLD, 64 << 20)

@@ -1,0 +1,111 @@
+"""What never changes in a segment: its text and the tables made from it. Each is fetched when first needed."""
+
+from bisect import bisect_left, bisect_right
+
+import msgspec
+import numpy as np
+
+from cluspr_es.pages.arrays import from_planes, ranges
+from cluspr_es.pages.bundle import BundleReader, Table
+from cluspr_es.pages.reader import FileReader
+from cluspr_es.segment.columns import COLUMN
+from cluspr_es.segment.info import SegmentInfo
+from cluspr_es.segment.lazy import lazy
+from cluspr_es.segment.origins import Origin
+from cluspr_es.segment.text import TextReader
+
+IDENTITY = np.dtype([("key", "<u8"), ("check", "<u2")])
+IDS = np.dtype([("key", "<u8"), ("check", "<u2"), ("digest", "V6"), ("number", "<i4")])
+
+
+class Stored:
+    """A document's number is that of its first part. Deleted documents are still here."""
+
+    def __init__(self, files: FileReader, info: SegmentInfo) -> None:
+        self.layout = BundleReader(files, info.layout)
+        self.tables = BundleReader(files, info.tables)
+        self.has_long_documents = info.parts > info.documents
+        self._files = files
+        self._text = info.text
+        self._parts = info.parts
+
+    @lazy
+    def text(self) -> TextReader:
+        return TextReader(self._text, self.layout)
+
+    @lazy
+    def long(self) -> np.ndarray:
+        """Two rows: the numbers of the documents that have several parts, and how many."""
+        sizes = self.layout.array("sizes", "<i4") if self.has_long_documents else np.empty(0, np.int32)
+        at = np.flatnonzero(sizes > 1)
+        return np.array([at + np.cumsum(sizes[at] - 1) - (sizes[at] - 1), sizes[at]], np.int32)
+
+    @lazy
+    def long_parts(self) -> np.ndarray:
+        """Two rows: every part of those documents, and its document's number."""
+        return np.array([ranges(*self.long), self.long[0].repeat(self.long[1])], np.int32)
+
+    @lazy
+    def endings(self) -> np.ndarray:
+        """For each of `long_parts`."""
+        return self.tables.array("endings", "<u2")
+
+    def is_head(self) -> np.ndarray:
+        is_head = np.ones(self._parts, bool)
+        is_head[self.long_parts[0]] = self.long_parts[0] == self.long_parts[1]
+        return is_head
+
+    @lazy
+    def heads(self) -> np.ndarray:
+        """Every document's number, deleted ones too."""
+        return np.flatnonzero(self.is_head()).astype(np.int32)
+
+    def _by_part(self, values: np.ndarray) -> np.ndarray:
+        if not self.has_long_documents:
+            return values
+        spread = np.zeros(self._parts, values.dtype)
+        spread[self.is_head()] = values
+        return spread
+
+    @lazy
+    def lengths(self) -> np.ndarray:
+        """Terms in each document, by its number."""
+        lengths = self.tables.array("lengths", "<u4")
+        return self._by_part(lengths.astype(np.min_scalar_type(lengths.max())))
+
+    @lazy
+    def ranks(self) -> np.ndarray:
+        """Each document's place in the order of ids, by its number."""
+        return self._by_part(self.tables.array("ranks", "<i4").cumsum(dtype=np.int32))
+
+    @lazy
+    def passages(self) -> np.ndarray:
+        """For each part and the end, its first row of vectors."""
+        return np.concatenate([[0], np.cumsum(self.tables.array("passages", "<u4"), dtype=np.int64)])
+
+    def origins(self) -> tuple[list[Origin], np.ndarray]:
+        """The distinct origins, and by number each document's."""
+        names = msgspec.json.decode(self.layout.blobs(["origins"])[0], type=list[Origin])
+        return names, self._by_part(self.layout.array("origin", "<u4"))
+
+    def names(self) -> list[str]:
+        """Documents' ids from a list kept apart from the text, so that a damaged document can be named."""
+        return [name for block in self.tables.strings("names") for name in block]
+
+    def id_table(self) -> Table:
+        return Table(self._files, self.tables, "ids", IDS)
+
+    def words(self, prefix: str) -> list[str]:
+        """The words written in this segment that start with `prefix`."""
+        fences, end = self.tables.directory.fences["words"], prefix + "\U0010ffff"
+        blocks = self.tables.strings("words", range(max(0, bisect_right(fences, prefix) - 1), bisect_left(fences, end)))
+        return [word for block in blocks for word in block[bisect_left(block, prefix) : bisect_left(block, end)]]
+
+    @lazy
+    def fields(self) -> set[str]:
+        return {name[6:] for name in self.tables.directory.blobs if name.startswith("field/")}
+
+    def column(self, field: str) -> np.ndarray:
+        if field not in self.fields:
+            return np.empty(0, COLUMN)
+        return self.tables.cached([f"field/{field}"], lambda data: from_planes(data, COLUMN))[0]

@@ -1,0 +1,48 @@
+"""Rebuilding damaged segments from their text."""
+
+from msgspec.structs import replace
+
+from cluspr_es.commit.manifest import Clustering
+from cluspr_es.errors import IntegrityError
+from cluspr_es.index.snapshot import Snapshot
+from cluspr_es.index.sources import write_sources
+from cluspr_es.index.verify import Inspection
+from cluspr_es.reports import Damage
+from cluspr_es.segment.info import SegmentInfo
+from cluspr_es.store.base import topic_index
+from cluspr_es.writing import erasures
+from cluspr_es.writing.rebuilding import read_back, rebuild
+from cluspr_es.writing.recluster import recluster
+from cluspr_es.writing.session import Session
+
+
+def repair(session: Session, force: bool) -> list[Damage]:
+    """What is lost is given up only with `force`."""
+    snapshot = session.snapshot
+    inspection = Inspection(snapshot)
+    damage = inspection.run().damage
+    if not force and any(entry.lost for entry in damage):
+        raise IntegrityError("Some documents' text is lost. Restore a backup, or give them up with --repair --force.")
+    if not damage:
+        return damage
+    session.lease.store.create([topic_index(topic) for topic in range(len(snapshot.topics))])
+    source, segments = Snapshot(inspection.files, snapshot.manifest), snapshot.manifest.segments
+    lexicons = session.view_of(tuple(info for at, info in enumerate(segments) if at not in inspection.unplaced))
+    made: tuple[SegmentInfo, ...] = ()
+    for at, info in enumerate(segments):
+        if (numbers := inspection.readable.get(at)) is None:
+            made += (info,)
+        else:
+            made += rebuild(session, read_back(source, numbers, vectors=False), lexicons, made, info.by_topic)
+    repaired = replace(
+        session.contents,
+        segments=made,
+        sources=write_sources(session.uploader, inspection.sources),
+        erasures=erasures.copied(source, session.uploader, skip_damaged=True),
+        clustering=snapshot.manifest.clustering if made else Clustering(),
+    )
+    session.commit(repaired)
+    if inspection.unplaced and session.snapshot.documents:
+        recluster(session, session.snapshot, "a repair had lost the topics of some tokens")
+    session.lease.collect(now=True)
+    return damage
