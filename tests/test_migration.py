@@ -89,11 +89,7 @@ def test_it_opens_whole_and_the_release_then_refuses_it(release, site, kind, mon
         patch.setattr(Model, "passage_vectors", None)  # the stored ones are carried over
         docs = site.open()
     with docs:
-        after = answers(docs, modes)
-        if kind == "vectors":  # which of a query's words have relatives is not a matter of the format
-            for ranked in (before[1], after[1]):
-                ranked[1::2] = [hits[:1] and hits[0][0] for hits in ranked[1::2]]
-        assert after == before
+        assert answers(docs, modes) == before
         assert (docs.status().format, docs.verify().damage, orphans(docs)) == (2, [], 0)
     if "statistics" in plan:
         site.run("cluster", "--keyless")

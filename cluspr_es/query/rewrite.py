@@ -52,8 +52,10 @@ def _meant(text: str, required: bool) -> set[str]:
     """IT and WHO are no stop words, unless all is in capitals. Where words are required, neither are May and Will."""
     if text.islower() or (text.isupper() and not required):
         return set()
-    marked = [each for each in text.split() if (not each.islower() if required else each.isupper() and len(each) > 1)]
-    return set(words(" ".join(marked)))
+    typed = text.split()
+    if required:
+        return set(words(" ".join(each for each in typed if not each.islower())))
+    return {each.lower() for each in typed if len(each) > 1 and each.isupper()}
 
 
 def _near(word: Word, query: Words) -> Query:
