@@ -54,6 +54,7 @@ class Collection:
                 from cluspr_es.lifecycle.migration import migrate
 
                 state = migrate(location)
+            location.choose_reads(state)
             self._refresher = Refresher(location.manifests, state, location.conduct.cache_mb)
         except BaseException:
             location.store.close()
@@ -79,6 +80,8 @@ class Collection:
 
     def close(self) -> None:
         self._refresher.snapshot.files.clear()
+        if replica := self._location.manifests.replica:
+            replica.folder.close()
         self._location.store.close()
 
     @property
@@ -136,7 +139,16 @@ class Collection:
         return self.search(" ".join(topics[topic].words[:20]), limit, "lexical", routing="exact", plain=True).hits
 
     def status(self) -> Status:
-        return self._refresher.read(describe)
+        return self._refresher.read(lambda snapshot: describe(snapshot, self._location.manifests.replica))
+
+    def sync(self) -> None:
+        """Bring this machine's replica up to date now. Otherwise the first read that needs it does so."""
+        self._refresher.sync()
+
+    @property
+    def is_syncing(self) -> bool:
+        replica = self._location.manifests.replica
+        return replica is not None and replica.fetching
 
     def verify(self) -> Verification:
         """Open every live page and check the structures against each other. Damage is reported, not raised."""

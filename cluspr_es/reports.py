@@ -48,6 +48,14 @@ class Topic:
 
 
 @dataclass(slots=True)
+class ReplicaStatus:
+    path: str
+    bytes: int
+    commit: str
+    fetched: int  # bytes, since the collection was opened
+
+
+@dataclass(slots=True)
 class Status:
     collection: str
     store: str
@@ -60,6 +68,9 @@ class Status:
     pages: int
     central_postings_pages: int
     key: str
+    commit: str
+    reads: str
+    replica: ReplicaStatus | None
     language: str
     model: str | None
     statistics: str

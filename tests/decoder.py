@@ -75,13 +75,13 @@ class Decoder:
         return derive(self.secret, purpose, self.collection)
 
     def file(self, entry):
-        id, size, index, mirrored = b64decode(entry[0]), *entry[1:]
+        id, size, index, mirrored = b64decode(entry[0]), *entry[1:4]
         key, count, pages = derive(self.key(b"pages"), b"file", id), -(-size // PAYLOAD), []
-        for number in range(count * (1 + mirrored)):
+        for number in range(count * (1 + mirrored) + sum(entry[4:])):
             place = id + number.to_bytes(8, "big")
             name = urlsafe_b64encode(hmac.digest(self.key(b"page ids"), place, "sha256")[:15]).decode()
             pages.append(unseal(key, self.records[index, name], self.format + self.collection + place))
-        assert not mirrored or pages[:count] == pages[count:]
+        assert not mirrored or pages[:count] == pages[count : 2 * count]
         return b"".join(pages)[:size]
 
     def bundle(self, entry):

@@ -4,6 +4,7 @@ import os
 from contextlib import closing
 
 from corpus import documents, ranking, stored
+from msgspec.structs import replace
 
 from cluspr_es import Document
 from cluspr_es.lifecycle.location import Location
@@ -43,9 +44,10 @@ def head(site):
 
 
 def pages(site, role=None):
-    """The addresses of the live pages, or of the first segment's files with that role."""
+    """The addresses of the live pages; or of the first segment's files with that role, less their padding."""
     manifest, _, keys = head(site)
-    files = [file for kind, file in manifest.segments[0].files() if kind == role] if role else manifest.live_files()
+    of_role = [replace(file, slack=0) for kind, file in manifest.segments[0].files() if kind == role] if role else None
+    files = manifest.live_files() if of_role is None else of_role
     return list(FileReader(None, keys).addresses(sorted(files, key=lambda file: (file.index, file.size))))
 
 

@@ -35,10 +35,12 @@ def traces(site):
         keys, token = snapshot.files.keys, snapshot.tokens([SECRET])
         files, reader = named.live_files() | named.retired_files(), FileReader(snapshot.files.store, keys)
         readable = b"".join(records.pop(address) for address in list(records) if address[0] == STATISTICS)
-        caches = [decompress(keys.open_cache(path.read_bytes())) for path in site.home.glob("cache/*")]
+        caches = [decompress(keys.open_cache(path.read_bytes())) for path in site.home.glob("cache/*.files")]
+        replica = [path.name for path in site.home.glob("cache/*.replica/**/" + "[0-9a-f]" * 32 + "*")]
         places = {
             "pages": any(SECRET.encode() in part for file in files for part in unpacked(reader.whole(file))),
             "pages that nothing names": bool(records.keys() - set(reader.addresses(files))),
+            "replica": not {file.id.hex() for file in files}.issuperset(replica),
             "lexicon": snapshot.lookup_tokens(token).df[0] > 0,
             "manifest": SECRET in repr(named),
             "cache": any(SECRET.encode() in cache for cache in caches),

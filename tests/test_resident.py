@@ -1,4 +1,4 @@
-"""What a busy process keeps on the edge."""
+"""What a busy process keeps in memory when it has no replica."""
 
 import re
 import time
@@ -9,6 +9,11 @@ from proxies import recording
 
 from cluspr_es import Document
 from cluspr_es.errors import QueryError
+
+
+@pytest.fixture(autouse=True)
+def by_pages(own_environment, monkeypatch):
+    monkeypatch.setenv("CLUSPR_READS", "pages")
 
 
 def settle(docs):

@@ -22,9 +22,15 @@ MANIFEST = CENTRAL, "manifest"
 KINDS = ("flip", "truncate", "drop", "swap", "foreign", "older")
 
 
+@pytest.fixture(autouse=True)
+def by_pages(own_environment, monkeypatch):
+    """So that reads meet the store's damage. A replica that was made before it would answer as if there were none."""
+    monkeypatch.setenv("CLUSPR_READS", "pages")
+
+
 def flipped(value, rng):
     at = rng.randrange(len(value))
-    return value[:at] + bytes([value[at] ^ 1 << rng.randrange(8)]) + value[at + 1 :]
+    return value[:at] + bytes([value[at] ^ (1 << rng.randrange(8))]) + value[at + 1 :]
 
 
 def alteration(kind, target, current, foreign, older, rng):
@@ -81,7 +87,8 @@ def test_seeded_alterations_give_the_right_answer_or_exit_6(site, tmp_path):
             target = MANIFEST if number % 7 == 0 else rng.choice(list(current))
             changes = alteration(KINDS[number % len(KINDS)], target, current, foreign, older, rng)
             apply(store, changes)
-            if (docs := outcome(site.open)) == "exit 6":
+            shutil.rmtree(site.home / "cache", ignore_errors=True)
+            if (docs := outcome(partial(site.open, reads=rng.choice(["replica", "pages"])))) == "exit 6":
                 assert MANIFEST in changes
                 tally["not opened"] += 1
             else:

@@ -41,6 +41,8 @@ class Target:
     home: Annotated[Path | None, Option(envvar="CLUSPR_HOME", help="The folder for keys, cache and store.")] = None
     ca_cert: Annotated[Path | None, Option(envvar="CLUSPR_CA_CERT", help="The server's private CA.")] = None
     accept_rollback: Annotated[bool, Option("--accept-rollback", help="Accept a store restored on purpose.")] = False
+    reads: Annotated[str | None, Option(envvar="CLUSPR_READS", help="replica or pages. Remembered.")] = None
+    offline: Annotated[bool, Option("--offline", help="Answer from the replica's last commit.")] = False
     json: Annotated[bool, Option("--json", help="Print JSON.")] = False
 
     def locate(self, **options: Any) -> Location:
@@ -49,7 +51,8 @@ class Target:
         from cluspr_es.lifecycle.options import grouped
 
         access = {"name": self.collection, "home": self.home, "store": self.store, "ca_cert": self.ca_cert}
-        return Location(*grouped(access | {"accept_rollback": self.accept_rollback} | options))
+        manner = {"accept_rollback": self.accept_rollback, "reads": self.reads, "offline": self.offline}
+        return Location(*grouped(access | manner | options))
 
     def open(self, **options: Any) -> Collection:
         return opened(self.locate(**options))

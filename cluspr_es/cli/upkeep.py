@@ -1,4 +1,4 @@
-"""`status`, `verify`, `compact`, `drop` and `migrate`."""
+"""`status`, `sync`, `verify`, `compact`, `drop` and `migrate`."""
 
 from dataclasses import asdict
 from typing import Annotated
@@ -8,14 +8,19 @@ from typer import Option
 from cluspr_es.cli.common import Target, command, confirm, named
 from cluspr_es.cli.output import counted, one_line, show
 from cluspr_es.errors import IntegrityError, UsageError
-from cluspr_es.reports import Damage, Status
+from cluspr_es.reports import Damage, ReplicaStatus, Status
 
 _NAMED = 20
+
+
+def _replica(replica: ReplicaStatus) -> str:
+    return f"{replica.bytes / 1e6:,.1f} MB at commit {replica.commit}, in {replica.path}"
 
 
 def _show_status(status: Status) -> None:
     values = asdict(status) | {"sources": ", ".join(status.sources), "skipped": len(status.skipped)}
     values["exclusions"] = "; ".join(f"{name}: {' '.join(globs)}" for name, globs in status.exclusions.items())
+    values["replica"] = status.replica and _replica(status.replica)
     for name, value in values.items():
         show(one_line(f"{name.replace('_', ' '):<24}{'none' if value in (None, '') else value}"))
     for entry in status.skipped:
@@ -28,6 +33,19 @@ def status(target: Target) -> None:
     with target.open() as docs:
         found = docs.status()
     target.report(found, lambda: _show_status(found))
+
+
+@command()
+def sync(target: Target) -> None:
+    """Bring this machine's replica up to date now."""
+    with target.open() as docs:
+        docs.sync()
+        found = docs.status()
+    if replica := found.replica:
+        summary = f"Fetched {replica.fetched / 1e6:,.1f} MB. The replica of {named(docs)} has {_replica(replica)}."
+    else:
+        summary = f"{named(docs)} is read by pages, so it has no replica."
+    target.report(found, lambda: show(one_line(summary)))
 
 
 def _show_damage(damage: list[Damage], verb: str) -> None:

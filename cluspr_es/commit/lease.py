@@ -18,7 +18,8 @@ from msgspec.structs import replace
 
 from cluspr_es.commit import features
 from cluspr_es.commit.manifest import Contents, Holder, Manifest, Retired
-from cluspr_es.commit.manifest_store import ManifestStore, State, random_id
+from cluspr_es.commit.manifest_store import ManifestStore, random_id
+from cluspr_es.commit.state import State
 from cluspr_es.crypto.keys import Keys
 from cluspr_es.errors import BusyError, ClusprError, IntegrityError, StoreError, UsageError
 from cluspr_es.pages.file import File
@@ -86,7 +87,7 @@ class Lease:
         self._lock = threading.RLock()
         self.displaced = False
         self._acquire(deadline)
-        self.uploader = Uploader(self.store, self.state.keys)
+        self.uploader = Uploader(self.store, self.state.keys, manifests.replica)
         self._committed = 0
         self._done = threading.Event()
         self._renewer = threading.Thread(target=self._renew, name="cluspr-lease", daemon=True)

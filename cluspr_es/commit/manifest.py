@@ -51,6 +51,7 @@ class Contents(msgspec.Struct, frozen=True):
     clustering: Clustering
     sources: File | None
     erasures: Erasures | None
+    purges: int
 
     def requirements(self) -> Requirements:
         duties = {
@@ -97,11 +98,12 @@ class Manifest(msgspec.Struct, frozen=True):
     name: str = ""  # the collection's, so that a store cannot show one in place of another
     former_keys: tuple[str, ...] = ()  # the `legacy` of each key that rotation has replaced
     erasures: Erasures | None = None
+    purges: int = 0  # tells replicas that what is no longer named must go at once
     requires: Requirements = Requirements()
 
     @property
     def contents(self) -> Contents:
-        return Contents(self.settings, self.segments, self.clustering, self.sources, self.erasures)
+        return Contents(self.settings, self.segments, self.clustering, self.sources, self.erasures, self.purges)
 
     def holding(self, contents: Contents) -> "Manifest":
         return msgspec.structs.replace(self, **msgspec.structs.asdict(contents), requires=contents.requirements())

@@ -4,16 +4,18 @@ import hashlib
 import os
 import time
 from collections.abc import Callable
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from cluspr_es.commit.manifest import RECENT_SWAPS, Manifest
+from cluspr_es.commit.replica import Replica
 from cluspr_es.commit.settings import Settings
-from cluspr_es.crypto.keys import FORMAT, Header, Keys, read_header
+from cluspr_es.commit.state import State
+from cluspr_es.crypto.keys import Header, Keys, read_header
 from cluspr_es.edge.home import Known
 from cluspr_es.edge.watermark import Watermark
-from cluspr_es.errors import IntegrityError, NotFoundError, RollbackError, UsageError
+from cluspr_es.errors import IntegrityError, NotFoundError, RollbackError
+from cluspr_es.pages.offline import OfflineStore
 from cluspr_es.store.base import PageStore, Version
 
 _ACCEPT = "If you restored or recreated it on purpose, run the command once with --accept-rollback."
@@ -22,16 +24,6 @@ _LAG = (0.05, 0.15, 0.3, 0.5, 1.0, 1.0)  # seconds between reads of a manifest t
 
 class _BehindError(Exception):
     """An earlier manifest than was seen: a rollback, unless a replica of its shard is only lagging."""
-
-
-class State(NamedTuple):
-    manifest: Manifest
-    version: Version
-    keys: Keys
-
-    def require_current_format(self) -> None:
-        if (format := self.keys.header.format) != FORMAT:
-            raise UsageError(f"The collection {self.manifest.name!r} has format {format}. Run `cluspr migrate` first.")
 
 
 def random_id() -> str:
@@ -47,6 +39,7 @@ class ManifestStore:
         self.name = name
         self.store = store
         self.watermark = watermark
+        self.replica: Replica | None = None  # is told of every manifest
         self._unlock = unlock
         self._unchanged: tuple[Version | None, float] = None, 0.0
 
@@ -57,6 +50,8 @@ class ManifestStore:
         return time.monotonic() - self._unchanged[1]
 
     def read(self, accept_rollback: bool = False) -> State:
+        if isinstance(self.store, OfflineStore):  # an earlier commit is what was asked for
+            return self._read(None)
         known = None if accept_rollback else self.watermark.recall()
         for pause in (*_LAG, None):
             try:
@@ -112,4 +107,6 @@ class ManifestStore:
     def _remember(self, state: State, force: bool = False) -> None:
         manifest, (collection, key, _), pledge = state.manifest, state.keys.header, _pledge(state.keys.legacy)
         seen = Known(collection=collection, sequence=manifest.sequence, swap=manifest.swaps[-1], key=key, pledge=pledge)
-        self.watermark.remember(seen, force=force)
+        self.watermark.remember(replace(seen, generation=manifest.generation), force=force)
+        if self.replica:
+            self.replica.meet(state)

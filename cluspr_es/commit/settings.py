@@ -10,14 +10,15 @@ class Policy(NamedTuple):
 
     keywords_only: bool  # only each document's key tokens are indexed, so postings say nothing of other words
     routing: str  # of a ranked search that does not choose
+    reads: str  # of a server, unless the user chooses
     method: str
     max_topics: int | None
     statistics: str | None  # None leaves the choice to the user
 
 
 POLICIES = {
-    None: Policy(keywords_only=False, routing="exact", method="refined", max_topics=64, statistics=None),
-    "paper": Policy(keywords_only=True, routing="abstracts", method="s-cluspr", max_topics=None, statistics="open"),
+    None: Policy(False, routing="exact", reads="replica", method="refined", max_topics=64, statistics=None),
+    "paper": Policy(True, routing="abstracts", reads="pages", method="s-cluspr", max_topics=None, statistics="open"),
 }
 
 

@@ -91,6 +91,12 @@ class FileCipher:
     def open(self, number: int, page: bytes) -> bytes:
         return unseal(self._cipher, page, self._context + number.to_bytes(8))
 
+    def opens(self, number: int, page: bytes) -> bool:
+        try:
+            return len(self.open(number, page)) == PAYLOAD
+        except IntegrityError:
+            return False
+
 
 class Keys:
     """The keys of one collection.

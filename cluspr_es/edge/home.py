@@ -59,6 +59,7 @@ class Known(msgspec.Struct, kw_only=True):
     pledge: str = ""
     store: str = ""
     ca_cert: str | None = None
+    generation: str = ""
 
 
 def read_known(path: Path) -> Known | None:

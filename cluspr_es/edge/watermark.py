@@ -1,12 +1,14 @@
-"""The newest manifest that this machine has seen of one collection in one store. It only rises."""
+"""What this machine keeps of one collection in one store: above all the newest manifest seen, which only rises."""
 
 import hashlib
 import logging
 import os
+import shutil
 
 import msgspec
 
 from cluspr_es.edge.home import Home, Known, read_known, write_private
+from cluspr_es.errors import UsageError
 
 log = logging.getLogger("cluspr_es")
 
@@ -21,6 +23,8 @@ class Watermark:
         self._path = home.settings / f"{label}.json"
         self.lock = home.settings / f"{label}.lock"
         self.cache = home.cache / f"{label}.files"
+        self.replica = home.cache / f"{label}.replica"
+        self._reads = home.settings / f"{label}.reads"
         self._seen: Known | None = None
         self._warned = False
         known = self.recall()
@@ -58,10 +62,26 @@ class Watermark:
             if force or not _is_ahead(saved, entry):
                 write_private(self._path, msgspec.json.encode(entry), durable=not saved)
 
+    def reads(self, chosen: str | None = None) -> str | None:
+        """How the user has chosen to read this store, now or earlier."""
+        try:
+            earlier = self._reads.read_text()
+        except OSError:
+            earlier = None
+        if chosen and chosen != earlier:
+            try:
+                write_private(self._reads, chosen.encode(), durable=True)
+            except OSError as error:
+                if earlier == "pages":  # it must not come back unasked
+                    raise UsageError(f"Cannot write {self._reads}: {error.strerror}.") from None
+        return chosen or earlier
+
     def forget(self) -> None:
         self._seen = None
         self._path.unlink(missing_ok=True)
         self.cache.unlink(missing_ok=True)
+        self._reads.unlink(missing_ok=True)
+        shutil.rmtree(self.replica, ignore_errors=True)
 
 
 def _is_ahead(known: Known | None, entry: Known) -> bool:

@@ -3,11 +3,14 @@
 import threading
 from array import array
 from collections.abc import Callable, Iterator
-from typing import TypeVar
+from functools import partial
+from typing import Generic, TypeVar
 
 import numpy as np
 
-from cluspr_es.commit.manifest_store import ManifestStore, State
+from cluspr_es.commit.manifest_store import ManifestStore
+from cluspr_es.commit.replica import SupersededError
+from cluspr_es.commit.state import State
 from cluspr_es.documents import Document
 from cluspr_es.errors import IntegrityError, UsageError
 from cluspr_es.index.salvage import salvage
@@ -16,8 +19,26 @@ from cluspr_es.pages.reader import FileReader
 
 T = TypeVar("T")
 
-_ATTEMPTS = 8
-_MAYBE_STALE = IntegrityError, UsageError  # a page, a field or an id may be missing only from an old manifest
+_ATTEMPTS = 10
+
+
+class _Outcome(Generic[T]):
+    """A page, a field or an id may be missing only from an old manifest, so such errors wait for the check."""
+
+    __slots__ = ("error", "value")
+    value: T
+
+    def __init__(self, action: Callable[[Snapshot], T], snapshot: Snapshot) -> None:
+        self.error: Exception | None = None
+        try:
+            self.value = action(snapshot)
+        except (IntegrityError, UsageError) as error:
+            self.error = error
+
+    def result(self) -> T:
+        if self.error:
+            raise self.error
+        return self.value
 
 
 class Refresher:
@@ -29,7 +50,7 @@ class Refresher:
 
     def _first(self, state: State) -> Snapshot:
         state.require_current_format()
-        files = FileReader(self._manifests.store, state.keys, self._cache_mb)
+        files = FileReader(self._manifests.store, state.keys, self._cache_mb, self._manifests.replica)
         files.follow(state.manifest.files())
         return Snapshot(files, state.manifest)
 
@@ -59,27 +80,44 @@ class Refresher:
     def _moved_from(self, snapshot: Snapshot) -> bool:
         return self.advance(self._manifests.read()).manifest.generation != snapshot.manifest.generation
 
+    def _is_outdated(self, snapshot: Snapshot) -> bool:
+        """After a failed read. With a replica, the store must not learn that this read, and not another, has failed."""
+        replica = self._manifests.replica
+        return (not replica or replica.is_behind_home(snapshot.manifest.generation)) and self._moved_from(snapshot)
+
+    def _synced(self) -> tuple[State, Snapshot]:
+        """The latest that this process has seen, once the replica has its files."""
+        while replica := self._manifests.replica:
+            snapshot = self.snapshot
+            try:
+                if replica.sync() or not self._moved_from(snapshot):  # pages are also missing once they are dropped
+                    break
+            except SupersededError:
+                self.advance(self._manifests.read())
+        return self._current
+
+    def sync(self) -> None:
+        """Catch up now, and look again at every file of the replica."""
+        self.advance(self._manifests.read())
+        if replica := self._manifests.replica:
+            replica.doubt()
+        self._synced()
+
     def read(self, action: Callable[[Snapshot], T]) -> T:
         """Run an action on the current collection.
 
-        It runs on the last snapshot while the manifest's version is asked for, and again if that has moved on.
+        It runs on the last snapshot while the manifest's version is asked for, and again if that has moved on. That is
+        the only request whether it succeeds or fails, so the store cannot tell a bad query or an unknown id.
         """
-        state, snapshot = self._current
-        try:
-            result, version = self._manifests.store.version_during(lambda: action(snapshot))
-            if version == state.version or not self._moved_from(snapshot):
-                return result
-        except _MAYBE_STALE:
-            if not self._moved_from(snapshot):
-                raise
+        state, snapshot = self._synced()
+        outcome, version = self._manifests.store.version_during(partial(_Outcome, action, snapshot))
+        is_stale = version != state.version and self._moved_from(snapshot)
         for _ in range(_ATTEMPTS):
-            snapshot = self.snapshot
-            try:
-                return action(snapshot)
-            except _MAYBE_STALE:
-                if not self._moved_from(snapshot):
-                    raise
-        return action(self.snapshot)
+            if not (is_stale or (isinstance(outcome.error, IntegrityError) and self._is_outdated(snapshot))):
+                break
+            snapshot, is_stale = self._synced()[1], False
+            outcome = _Outcome(action, snapshot)
+        return outcome.result()
 
     def scan(self, select: Callable[[Snapshot], np.ndarray | None]) -> Iterator[Document]:
         """Every selected document once, even if commits replace the files meanwhile. Damage raises only at the end."""
@@ -92,7 +130,7 @@ class Refresher:
                     fresh = [document for document in found if hash(document.id) not in skip]
                     given.extend([hash(document.id) for document in fresh])
                     yield from fresh
-                elif self._moved_from(snapshot):
+                elif self._is_outdated(snapshot):
                     break
                 else:
                     damaged += found

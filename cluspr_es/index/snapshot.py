@@ -56,6 +56,8 @@ class Snapshot:
 
     def prepare(self, tokens: np.ndarray, context: ReadContext) -> None:
         """Fetch what a search for these tokens needs of every segment, so that none makes requests of its own."""
+        if self.files.replica:
+            return
         if cold := [segment for segment in self.segments if not segment.prepared]:
             self.files.read([span for segment in cold for span in segment.directory_spans()], context)
         spans = [span for segment in cold for span in segment.search_spans()]

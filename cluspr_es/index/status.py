@@ -1,11 +1,12 @@
 """A collection's size and settings, for people."""
 
+from cluspr_es.commit.replica import Replica
 from cluspr_es.index.snapshot import Snapshot
 from cluspr_es.index.sources import read_sources
-from cluspr_es.reports import Status
+from cluspr_es.reports import ReplicaStatus, Status
 
 
-def describe(snapshot: Snapshot) -> Status:
+def describe(snapshot: Snapshot, replica: Replica | None) -> Status:
     manifest, settings, header = snapshot.manifest, snapshot.settings, snapshot.files.keys.header
     sources = read_sources(snapshot)
     central = [s.inverted.postings[0] for s in manifest.segments if s.inverted and s.inverted.central]
@@ -21,6 +22,9 @@ def describe(snapshot: Snapshot) -> Status:
         pages=sum(file.stored_pages for file in manifest.live_files()),
         central_postings_pages=sum(file.pages for file in central),
         key=header.key,
+        commit=manifest.generation,
+        reads="replica" if replica else "pages",
+        replica=_held(replica, manifest.generation) if replica else None,
         language=settings.language,
         model=settings.model,
         statistics=settings.statistics,
@@ -33,3 +37,7 @@ def describe(snapshot: Snapshot) -> Status:
         exclusions={name: source.exclude for name, source in sources.items() if source.exclude},
         skipped=[entry for source in sources.values() for entry in source.skipped],
     )
+
+
+def _held(replica: Replica, commit: str) -> ReplicaStatus:
+    return ReplicaStatus(str(replica.folder.path), sum(replica.folder.sizes().values()), commit, replica.fetched)

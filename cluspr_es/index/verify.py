@@ -27,6 +27,7 @@ class Inspection:
         self.readable: dict[int, np.ndarray] = {}  # for each damaged segment, the live documents that survive
         self.unplaced: set[int] = set()  # the segments whose lexicon no longer tells each token's topic
         self.sources: dict[str, Source] = {}
+        self.bad_pages: dict[File, list[int]] = {}
         self._snapshot = Snapshot(self.files, snapshot.manifest)
 
     def run(self) -> Verification:
@@ -36,7 +37,7 @@ class Inspection:
             damage += self._segment(at, base, segment)
         for role, file in snapshot.manifest.notes():
             if bad := self._bad_pages(file):
-                lost = role == "erasures" and any(page + file.pages in bad for page in bad)  # in both copies
+                lost = role == "erasures" and any(page < file.pages and page + file.pages in bad for page in bad)
                 damage.append(Damage(f"the notes on {role}", file.index, len(bad), [], lost))
         with suppress(IntegrityError):
             self.sources = read_sources(snapshot)
@@ -49,6 +50,8 @@ class Inspection:
             numbers = range(start, min(start + _AT_ONCE, file.stored_pages))
             pages = self.files.fetch([(file, number) for number in numbers])
             bad += [number for number, page in zip(numbers, pages, strict=True) if page is None]
+        if bad:
+            self.bad_pages[file] = bad
         return bad
 
     def _segment(self, at: int, base: int, segment: Segment) -> Iterator[Damage]:
@@ -111,7 +114,8 @@ class Inspection:
 
 def _in_pages(segment: Segment, pages: list[int]) -> np.ndarray:
     """The live documents with text in these pages."""
-    text, starts = segment.stored.text, np.array(pages, np.int64) * PAYLOAD
+    text = segment.stored.text
+    starts = np.array([page for page in pages if page < segment.info.text.pages], np.int64) * PAYLOAD  # no padding
     first = text.offsets.searchsorted(starts, "right") - 1
     end = text.offsets.searchsorted(starts + PAYLOAD).clip(max=len(text.firsts) - 1)
     parts = ranges(text.firsts[first], text.firsts[end] - text.firsts[first])

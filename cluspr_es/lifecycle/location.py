@@ -5,17 +5,21 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from cluspr_es.commit.manifest_store import ManifestStore, State
+from cluspr_es.commit.manifest_store import ManifestStore
+from cluspr_es.commit.replica import Replica
 from cluspr_es.commit.settings import Settings
+from cluspr_es.commit.state import State
 from cluspr_es.crypto.keys import read_header
 from cluspr_es.edge.home import Home, check_name
 from cluspr_es.edge.keyring import Keyring
 from cluspr_es.edge.watermark import Watermark
-from cluspr_es.errors import IntegrityError, NotFoundError, StoreError
+from cluspr_es.errors import IntegrityError, NotFoundError, StoreError, UsageError
 from cluspr_es.lifecycle.creation import new_settings, require_settings
 from cluspr_es.lifecycle.options import WAIT, Access, Conduct, Creation
+from cluspr_es.pages.offline import OfflineStore
+from cluspr_es.pages.replica_folder import ReplicaFolder
 from cluspr_es.store import canonical, is_server, open_store
-from cluspr_es.store.base import CENTRAL, ConflictError, ServerOptions, Sharding
+from cluspr_es.store.base import CENTRAL, ConflictError, PageStore, ServerOptions, Sharding
 
 log = logging.getLogger("cluspr_es")
 
@@ -37,7 +41,15 @@ class Location:
         server = ServerOptions(
             self.watermark.ca_cert, Sharding(creation.shards, creation.replicas), self.conduct.patience
         )
-        self.store = open_store(self.address, name, server)
+        self._reads = access.reads or os.environ.get("CLUSPR_READS") or None
+        self._offline = access.offline and is_server(self.address)
+        if self._reads not in (None, "replica", "pages") or (self._offline and self._reads == "pages"):
+            raise UsageError("--reads is replica or pages, and --offline needs the replica.")
+        self.store: PageStore = (
+            OfflineStore(self.address, self.watermark.replica)
+            if self._offline
+            else open_store(self.address, name, server)
+        )
         self.manifests = ManifestStore(name, self.store, self.watermark, self.keyring.unlock)
 
     def __str__(self) -> str:
@@ -59,6 +71,18 @@ class Location:
             state = self._create(new_settings(self._creation))
         require_settings(self.name, state.manifest.settings, self._creation)
         return state
+
+    def choose_reads(self, state: State) -> None:
+        """A server is read through a replica, unless the user or the preset has chosen otherwise."""
+        if not is_server(self.address):
+            return
+        reads = (
+            "replica" if self._offline else self.watermark.reads(self._reads) or state.manifest.settings.policy.reads
+        )
+        if reads == "pages":
+            ReplicaFolder(self.watermark.replica).clear()  # it would no longer learn of a purge
+        else:
+            self.manifests.replica = Replica(self.store, self.watermark, state, self._offline)
 
     def others(self) -> list[str]:
         """The other collections that this machine or this store has."""

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from cluspr_es.commit.manifest_store import State
+from cluspr_es.commit.state import State
 from cluspr_es.crypto.keys import FORMAT
 from cluspr_es.errors import IntegrityError
 from cluspr_es.index.snapshot import Snapshot

@@ -20,6 +20,8 @@ class Access:
     key_file: str | Path | None = None
     passphrase: str | None = field(default=None, repr=False)
     accept_rollback: bool = False
+    reads: str | None = None  # replica or pages; remembered
+    offline: bool = False
 
 
 @dataclass(frozen=True)

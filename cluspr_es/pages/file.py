@@ -3,6 +3,7 @@
 import msgspec
 
 from cluspr_es.crypto.keys import PAYLOAD
+from cluspr_es.errors import IntegrityError
 from cluspr_es.store.base import CENTRAL
 
 
@@ -13,6 +14,7 @@ class File(msgspec.Struct, frozen=True, array_like=True, gc=False):
     size: int
     index: str = CENTRAL
     mirrored: bool = False
+    slack: int = 0  # pages of padding, at the end
 
     @property
     def pages(self) -> int:
@@ -20,7 +22,7 @@ class File(msgspec.Struct, frozen=True, array_like=True, gc=False):
 
     @property
     def stored_pages(self) -> int:
-        return self.pages * (1 + self.mirrored)
+        return self.pages * (1 + self.mirrored) + self.slack
 
 
 class Bundle(msgspec.Struct, frozen=True, array_like=True):
@@ -28,3 +30,9 @@ class Bundle(msgspec.Struct, frozen=True, array_like=True):
 
     file: File
     directory: int
+
+
+def damaged(file: File) -> IntegrityError:
+    return IntegrityError(
+        f"A page of the index {file.index} is missing or was altered. `cluspr verify` tells what it affects."
+    )

@@ -1,4 +1,4 @@
-"""Reading ranges of sealed files: one request for many pages, through bounded caches."""
+"""Reading ranges of sealed files: from a replica, or else from the store, in one request and through caches."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -9,20 +9,25 @@ from cluspr_es.crypto.keys import PAYLOAD, Keys
 from cluspr_es.errors import IntegrityError
 from cluspr_es.pages.cache import Cache
 from cluspr_es.pages.context import ReadContext
-from cluspr_es.pages.file import File
+from cluspr_es.pages.file import File, damaged
+from cluspr_es.pages.local import LocalCopy
 from cluspr_es.pages.resident import Resident
 from cluspr_es.store.base import Address, PageStore
 
 Span = tuple[File, int, int]  # file, offset, size
 
-CACHE_MB = 320, 1024
-_PER_POSTINGS = 3  # bytes of cache for each stored byte of postings
+MAX_CACHE_MB = 1024
+_LEAST_MB, _PER_POSTINGS = 320, 3  # of cache; and bytes of it for each stored byte of postings
+_BESIDE_REPLICA = 128, 1  # the same where pages are at hand, and only what is decoded is cached
 _PAGES = 16 << 20
 
 
 class FileReader:
-    def __init__(self, store: PageStore, keys: Keys, cache_mb: int | None = None) -> None:
+    def __init__(
+        self, store: PageStore, keys: Keys, cache_mb: int | None = None, replica: LocalCopy | None = None
+    ) -> None:
         self.store = store
+        self.replica = replica
         self.keys = keys
         self.cipher = lru_cache(4096)(keys.file)
         self.resident = Resident(self.fetch)
@@ -37,11 +42,12 @@ class FileReader:
         roles: dict[str, list[File]] = {"text": [], "postings": [], "vectors": []}
         for role, file in files:
             roles.get(role, []).append(file)
-        least, most = CACHE_MB if self._cache_mb is None else (self._cache_mb, self._cache_mb)
-        budget = min(max(_PER_POSTINGS * sum([file.size for file in roles["postings"]]), least << 20), most << 20)
+        least, factor = _BESIDE_REPLICA if self.replica else (_LEAST_MB, _PER_POSTINGS)
+        usual = min(max(factor * sum([file.size for file in roles["postings"]]), least << 20), MAX_CACHE_MB << 20)
+        budget = usual if self._cache_mb is None else self._cache_mb << 20
         self.resident.choose(roles.values(), budget * 2 // 3)
         self.tables.resize(budget // 4)
-        self._pages.resize(min(budget // 20, _PAGES))
+        self._pages.resize(0 if self.replica else min(budget // 20, _PAGES))
         self._room = budget - self._pages.budget
         self._balance()
 
@@ -65,6 +71,23 @@ class FileReader:
         """A search gives its `context`."""
         if context:
             context.check()
+        return self._from_replica(self.replica, spans, context) if self.replica else self._from_store(spans, context)
+
+    def _from_replica(self, replica: LocalCopy, spans: Sequence[Span], context: ReadContext | None) -> list[bytes]:
+        found, pages = [], 0
+        for file, offset, size in spans:
+            first, start = divmod(offset, PAYLOAD)
+            numbers = range(first, (offset + size - 1) // PAYLOAD + 1)
+            data = replica.read(self.keys, self.cipher(file.id), file, numbers) if size else b""
+            found.append(data[start : start + size])
+            pages += len(numbers)
+        if context:
+            context.pages += pages
+        else:
+            self._balance()  # it was a table, which is about to be cached
+        return found
+
+    def _from_store(self, spans: Sequence[Span], context: ReadContext | None) -> list[bytes]:
         resident = self.resident.files
         found: list[Any] = [
             (data := resident.get(file.id)) and data[at : at + size].tobytes() for file, at, size in spans
@@ -91,9 +114,7 @@ class FileReader:
     def _mirror(self, file: File, number: int) -> bytes:
         page = self.fetch([(file, file.pages + number)])[0] if file.mirrored else None
         if page is None:
-            raise IntegrityError(
-                f"A page of the index {file.index} is missing or was altered. `cluspr verify` tells what it affects."
-            )
+            raise damaged(file)
         return page
 
     def fetch(self, wanted: Sequence[tuple[File, int]]) -> list[bytes | None]:

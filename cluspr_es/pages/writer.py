@@ -4,8 +4,12 @@ import os
 from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
 
+from msgspec.structs import replace
+
 from cluspr_es.crypto.keys import PAYLOAD, Keys
 from cluspr_es.pages.file import File
+from cluspr_es.pages.local import LocalCopy
+from cluspr_es.pages.padding import padded_pages
 from cluspr_es.store.base import CENTRAL, PageStore, Record
 
 _BATCH = 1400  # pages in a request
@@ -13,9 +17,10 @@ _IN_FLIGHT = 4
 
 
 class Uploader:
-    def __init__(self, store: PageStore, keys: Keys) -> None:
+    def __init__(self, store: PageStore, keys: Keys, replica: LocalCopy | None = None) -> None:
         self.store = store
         self.keys = keys
+        self.replica = replica
         self.sent = 0
         self._queued: list[Record] = []
         self._pool = ThreadPoolExecutor(2, "cluspr-upload")
@@ -24,19 +29,17 @@ class Uploader:
     def file(self, data: bytes, index: str = CENTRAL, mirrored: bool = False) -> File:
         writer = FileWriter(self, index)
         writer.write(data)
-        if mirrored:
-            writer.write(bytes(-len(data) % PAYLOAD) + data)
-        return File(writer.finish().id, len(data), index, mirrored)
+        return writer.finish(again=data if mirrored else None)
 
-    def add(self, record: Record) -> None:
-        self._queued.append(record)
-        if len(self._queued) >= _BATCH:
+    def add(self, records: list[Record]) -> None:
+        self._queued += records
+        while len(self._queued) >= _BATCH:
             self._send()
 
     def _send(self) -> None:
         while len(self._running) >= _IN_FLIGHT:
             self._running.popleft().result()
-        records, self._queued = self._queued, []
+        records, self._queued = self._queued[:_BATCH], self._queued[_BATCH:]
         self.sent += len(records)
         self._running.append(self._pool.submit(self.store.put, records))
 
@@ -65,15 +68,24 @@ class FileWriter:
         self.size += len(data)
         data = self._rest + data
         whole = len(data) - len(data) % PAYLOAD
-        for at in range(0, whole, PAYLOAD):
-            self._page(data[at : at + PAYLOAD])
+        self._send(data, whole)
         self._rest = data[whole:]
 
-    def _page(self, data: bytes) -> None:
-        self._uploader.add((self._index, self._cipher.page_id(self._pages), self._cipher.seal(self._pages, data)))
-        self._pages += 1
+    def _send(self, data: bytes, end: int) -> None:
+        """The pages up to `end`. Past the data they hold zeros."""
+        cipher, uploader = self._cipher, self._uploader
+        for start in range(0, end, _BATCH * PAYLOAD):
+            places = enumerate(range(start, min(start + _BATCH * PAYLOAD, end), PAYLOAD), self._pages)
+            records = [(self._index, cipher.page_id(n), cipher.seal(n, data[at : at + PAYLOAD])) for n, at in places]
+            self._pages += len(records)
+            if uploader.replica:
+                uploader.replica.keep(self._id, [page for _, _, page in records])
+            uploader.add(records)
 
-    def finish(self) -> File:
-        if self._rest:
-            self._page(self._rest)
-        return File(self._id, self.size, self._index)
+    def finish(self, again: bytes | None = None) -> File:
+        """A mirrored file is given its data `again`."""
+        bare = File(self._id, self.size, self._index, mirrored=again is not None)
+        tail = self._rest + bytes(-self.size % PAYLOAD) + (again or b"")
+        total = padded_pages(2 * self.size + PAYLOAD if bare.mirrored else self.size)
+        self._send(tail, (total - self._pages) * PAYLOAD)
+        return replace(bare, slack=total - bare.stored_pages)

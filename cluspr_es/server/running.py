@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from starlette.requests import ClientDisconnect, Request
 
 from cluspr_es.collection import Collection
-from cluspr_es.errors import StoreError
+from cluspr_es.errors import DeadlineError, StoreError
 from cluspr_es.search.searcher import ReadContext, Searcher
 from cluspr_es.server.protocol import Refusal
 
@@ -36,7 +36,7 @@ class Runner:
         work = asyncio.wrap_future(self._threads.submit(self._docs.read, action, context))
         try:
             while not (await asyncio.wait([work], timeout=_GLANCE))[0]:
-                context.check()
+                self._check(context)
                 if self._stopping:
                     raise Refusal("The service is stopping.", 503, "node_closed_exception")
                 if await request.is_disconnected():
@@ -46,6 +46,14 @@ class Runner:
             context.cancel("The search was called off.")
             work.cancel()
 
+    def _check(self, context: ReadContext) -> None:
+        try:
+            context.check()
+        except DeadlineError:
+            if self._docs.is_syncing:
+                raise _syncing() from None
+            raise
+
     async def check_store(self) -> None:
         """It never waits behind a search, and callers that arrive together share one request to the store."""
         if self._probe is None or self._probe.done():
@@ -53,5 +61,11 @@ class Runner:
             self._probe.add_done_callback(asyncio.Future.exception)  # all who wait for it may have gone
         probe = self._probe
         if not (await asyncio.wait([probe], timeout=_HEALTH_SECONDS))[0]:
+            if self._docs.is_syncing:
+                raise _syncing()
             raise StoreError(f"The store has not answered for {_HEALTH_SECONDS:g} seconds.")
         probe.result()
+
+
+def _syncing() -> Refusal:
+    return Refusal("The replica is catching up with a new commit. Try again.", 503, "unavailable_shards_exception")

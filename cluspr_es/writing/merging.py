@@ -1,5 +1,6 @@
 """Which segments to merge, and when."""
 
+import random
 from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
@@ -17,13 +18,18 @@ def _weight(info: SegmentInfo) -> int:
     return info.weight * info.live // info.documents
 
 
+def _jitter() -> float:
+    """A weight counts distinct words, so at a fixed limit a merge would show whether an injected word was new."""
+    return random.SystemRandom().triangular(0.8, 1.2)
+
+
 def _groups(segments: Sequence[SegmentInfo], eager: bool) -> Iterator[range]:
     """Runs of neighbours that belong together, last first, so that documents stay in order of arrival."""
     end = len(segments)
     while end:
         start, total = end - 1, _weight(segments[end - 1])
         while start and total + (next := _weight(segments[start - 1])) <= MAX_WEIGHT:
-            if not eager and next > max(_TINY, _RATIO * total):
+            if not eager and next > max(_TINY, _RATIO * total) * _jitter():
                 break
             start, total = start - 1, total + next
         yield range(start, end)

@@ -21,10 +21,9 @@ def purge(session: Session, compact: bool = False) -> None:
     if not compact:
         sources = {name: _without_notes(source, name, origins) for name, source in sources.items()}
     clustering = replace(snapshot.manifest.clustering, topics=without_lost_words(snapshot))
-    if sources != before or clustering != snapshot.manifest.clustering:
-        session.commit(
-            replace(session.contents, clustering=clustering, sources=write_sources(session.uploader, sources))
-        )
+    if sources != before or clustering != snapshot.manifest.clustering or not compact:
+        file, purges = write_sources(session.uploader, sources), session.contents.purges + (not compact)
+        session.commit(replace(session.contents, clustering=clustering, sources=file, purges=purges))
     forget_proposal(snapshot)
     session.lease.collect(now=True)
     session.lease.sweep()

@@ -1,4 +1,6 @@
-"""Rebuilding damaged segments from their text."""
+"""Mending the store: with the replica's pages where it has them, and else by rebuilding segments from their text."""
+
+import dataclasses
 
 from msgspec.structs import replace
 
@@ -7,6 +9,7 @@ from cluspr_es.errors import IntegrityError
 from cluspr_es.index.snapshot import Snapshot
 from cluspr_es.index.sources import write_sources
 from cluspr_es.index.verify import Inspection
+from cluspr_es.pages.file import File
 from cluspr_es.reports import Damage
 from cluspr_es.segment.info import SegmentInfo
 from cluspr_es.store.base import topic_index
@@ -20,12 +23,18 @@ def repair(session: Session, force: bool) -> list[Damage]:
     """What is lost is given up only with `force`."""
     snapshot = session.snapshot
     inspection = Inspection(snapshot)
-    damage = inspection.run().damage
-    if not force and any(entry.lost for entry in damage):
+    damage = left = inspection.run().damage
+    if damage:
+        session.lease.store.create([topic_index(topic) for topic in range(len(snapshot.topics))])
+    if _put_back(session, inspection.bad_pages):
+        inspection = Inspection(snapshot)
+        left = inspection.run().damage
+        still_lost = {entry.what for entry in left if entry.lost}
+        damage = [dataclasses.replace(entry, lost=entry.lost and entry.what in still_lost) for entry in damage]
+    if not force and any(entry.lost for entry in left):
         raise IntegrityError("Some documents' text is lost. Restore a backup, or give them up with --repair --force.")
     if not damage:
         return damage
-    session.lease.store.create([topic_index(topic) for topic in range(len(snapshot.topics))])
     source, segments = Snapshot(inspection.files, snapshot.manifest), snapshot.manifest.segments
     lexicons = session.view_of(tuple(info for at, info in enumerate(segments) if at not in inspection.unplaced))
     made: tuple[SegmentInfo, ...] = ()
@@ -46,3 +55,18 @@ def repair(session: Session, force: bool) -> list[Damage]:
         recluster(session, session.snapshot, "a repair had lost the topics of some tokens")
     session.lease.collect(now=True)
     return damage
+
+
+def _put_back(session: Session, bad_pages: dict[File, list[int]]) -> bool:
+    """Whether the replica had any of these pages."""
+    if not (replica := session.lease.manifests.replica):
+        return False
+    found = False
+    for file, numbers in bad_pages.items():
+        cipher = session.uploader.keys.file(file.id)
+        for number in numbers:
+            if page := replica.sealed_page(cipher, file, number):
+                session.uploader.add([(file.index, cipher.page_id(number), page)])
+                found = True
+    session.uploader.drain()
+    return found

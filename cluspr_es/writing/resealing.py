@@ -54,7 +54,8 @@ def reseal(session: Session, keys: Keys, carried: Carried) -> None:
     progress = old.manifest.resealing
     if not progress or (progress.key, progress.generation) != (keys.header.key, old.manifest.generation):
         progress = Resealing(keys.header.key, old.manifest.generation)
-    uploader, files = Uploader(lease.store, keys), FileReader(lease.store, keys)
+    replica = lease.manifests.replica
+    uploader, files = Uploader(lease.store, keys, replica), FileReader(lease.store, keys, None, replica)
     empty = replace(old.manifest, segments=(), settings=carried.settings)
     new = Session(lease, Snapshot(files, empty), uploader, session.pool)
     try:
@@ -83,6 +84,7 @@ def reseal(session: Session, keys: Keys, carried: Carried) -> None:
 
     lease.store.settle()
     lease.swap(change_over, keys)
+    session.follow_commit()
     session.snapshot = Snapshot(files, lease.manifest)
     forget_proposal(session.snapshot)
     lease.sweep()

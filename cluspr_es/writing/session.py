@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 
 import numpy as np
 from msgspec.structs import replace
@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from cluspr_es.commit.lease import DisplacedError, Lease, hold
 from cluspr_es.commit.manifest import Contents
 from cluspr_es.commit.manifest_store import ManifestStore
+from cluspr_es.commit.replica import SupersededError
 from cluspr_es.index.snapshot import Snapshot
 from cluspr_es.pages.reader import FileReader
 from cluspr_es.pages.writer import Uploader
@@ -29,13 +30,24 @@ def writing(manifests: ManifestStore, earlier: Snapshot | None, wait: float, tid
 
     Only a migration comes with no `earlier` snapshot, and only it may meet an earlier format.
     """
-    with hold(manifests, wait) as lease, ThreadPoolExecutor(4, "cluspr-build") as pool:
+    replica = manifests.replica
+    if replica:
+        with suppress(SupersededError):
+            replica.sync()  # most of it, before other writers are kept waiting
+    with hold(manifests, wait) as lease, ExitStack() as stack:
+        if replica:
+            stack.enter_context(replica.writing())
+        pool = stack.enter_context(ThreadPoolExecutor(4, "cluspr-build"))
         if earlier:
             lease.state.require_current_format()
         if tidy and lease.manifest.untidy:
             lease.sweep()
         keys = lease.state.keys
-        files = earlier.files if earlier and earlier.files.keys is keys else FileReader(manifests.store, keys)
+        files = (
+            earlier.files
+            if earlier and earlier.files.keys is keys
+            else FileReader(manifests.store, keys, None, replica)
+        )
         session = Session(lease, Snapshot(files, lease.manifest, earlier), lease.uploader, pool)
         is_open = lease.manifest.settings.open_statistics
         before = statistics.catch_up(session.snapshot) if is_open and tidy else None
@@ -73,7 +85,14 @@ class Session:
     def commit(self, contents: Contents, settle: bool = True) -> None:
         """Amid a long run there is no need to `settle` the store: a server does that every half minute."""
         self.lease.commit(contents, settle)
+        self.follow_commit()
         self.snapshot = Snapshot(self.snapshot.files, self.lease.manifest, self.snapshot)
+
+    def follow_commit(self) -> None:
+        """The replica takes in the uploads that were committed, and lets go of what was dropped."""
+        if replica := self.lease.manifests.replica:
+            with suppress(SupersededError):  # our successor has committed already
+                replica.sync()
 
     def builder(self) -> Builder:
         snapshot = self.snapshot

@@ -1,0 +1,235 @@
+"""The edge's sealed copy of a collection's files, which keeps searches from the store.
+
+**What an edge asks of the store depends on the manifests that it has seen, never on a query, an id or a hit.** So it
+fetches every file that a manifest names before it looks at any of those. A page that the store withholds stays a hole:
+asking for it again when a search needed it would tell the store what the search had read.
+"""
+
+import hashlib
+import logging
+import shutil
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+
+from cluspr_es.commit.state import State
+from cluspr_es.crypto.keys import PAGE, FileCipher, Keys
+from cluspr_es.edge.watermark import Watermark
+from cluspr_es.errors import IntegrityError, StoreError
+from cluspr_es.pages.download import Run
+from cluspr_es.pages.file import File, damaged
+from cluspr_es.pages.replica_folder import COMMIT, EPOCH, Handle, ReplicaFolder
+from cluspr_es.store.base import PageStore
+
+log = logging.getLogger("cluspr_es")
+
+_WORTH_TELLING = 16 << 20  # bytes
+_EVERY = 1.0  # seconds between lines of progress
+
+
+class SupersededError(IntegrityError):
+    """Another process of this home has moved the replica on to a later commit."""
+
+
+class Replica:
+    """Threads, and the processes of one home, share it. `offline`, it never changes and never asks the store."""
+
+    def __init__(self, store: PageStore, watermark: Watermark, state: State, offline: bool) -> None:
+        self.folder = ReplicaFolder(watermark.replica)
+        self.fetching = False
+        self.fetched = 0  # bytes, by this object
+        self._store = store
+        self._watermark = watermark
+        self._offline = offline
+        self._state = state
+        self._synced = self._epoch = ""
+        self._lock = threading.RLock()
+        self._writing = False
+        self.meet(state)
+
+    def meet(self, state: State) -> None:
+        """Take note of a manifest. After a purge or a rotation, what it no longer names goes at once."""
+        known = self._state
+        if (
+            state.manifest.sequence < known.manifest.sequence
+            and state.keys.header.collection == known.keys.header.collection
+        ):
+            return
+        self._state, epoch = state, _epoch(state)
+        if epoch != self._epoch and not self._offline and (present := self.folder.sizes()) and epoch not in present:
+            with self._changing():
+                if not self._is_superseded(state):
+                    self.folder.prune(_names(state))
+                    self.folder.note(epoch)
+        self._epoch = epoch
+
+    def is_behind_home(self, generation: str) -> bool:
+        """Whether a process of this home has seen another commit, which is how files come to leave the replica."""
+        known = self._watermark.recall()
+        return self._offline or (known is not None and known.generation != generation)
+
+    def _is_superseded(self, state: State) -> bool:
+        known, manifest = self._watermark.recall(), state.manifest
+        return known is not None and known.sequence > manifest.sequence and known.generation != manifest.generation
+
+    def doubt(self) -> None:
+        """Have the next sync look at the files again."""
+        self._synced = ""
+
+    def sync(self) -> bool:
+        """Hold the files of the latest manifest that was met, and no others. False if the store lacked some pages."""
+        if self._offline or self._synced == self._state.manifest.generation:
+            return True
+        with self._lock:
+            state = self._state
+            if self._synced == state.manifest.generation:
+                return True
+            whole = self._is_current(state) or self._catch_up(state)
+            self.folder.close()
+            self._synced = state.manifest.generation
+            return whole
+
+    def _is_current(self, state: State) -> bool:
+        present = self.folder.sizes()
+        files = {file.id.hex(): file.stored_pages * PAGE for file in _files(state)}
+        return present.keys() == _names(state) and files.items() <= present.items()
+
+    def _catch_up(self, state: State) -> bool:
+        names = _names(state)
+        with self._changing(sum(file.stored_pages for file in _files(state)) * PAGE):
+            if self._is_superseded(state):
+                raise SupersededError("The collection kept changing while it was read. Run this again.")
+            wanted = self.folder.lacking(_files(state))
+            if _size(wanted) > shutil.disk_usage(self.folder.path).free:
+                self.folder.prune(names)  # the commit before is given up early, to make room
+            self.folder.note(_epoch(state))
+            whole = self._fetch(state.keys, wanted)
+            self.folder.note(COMMIT + state.manifest.generation, state.keys.seal_manifest(state.manifest.encode()))
+            self.folder.prune(names)
+        return whole
+
+    def _fetch(self, keys: Keys, wanted: Sequence[Run]) -> bool:
+        total, done, whole, told_at = _size(wanted), 0, True, time.monotonic()
+        if total > (free := shutil.disk_usage(self.folder.path).free):
+            raise self._refusal(total, f"only {_megabytes(free)} are free")
+        if total >= _WORTH_TELLING:
+            log.info("Fetching %s into the replica, so that the store does not see searches.", _megabytes(total))
+        self.fetching = bool(wanted)
+        try:
+            for size, has_holes in self.folder.fetch(self._store, keys, wanted):
+                done, whole, self.fetched = done + size, whole and not has_holes, self.fetched + size
+                if time.monotonic() > told_at + _EVERY:
+                    told_at = time.monotonic()
+                    log.info("  %s of %s in the replica", _megabytes(done), _megabytes(total))
+        finally:
+            self.fetching = False
+        return whole
+
+    @contextmanager
+    def _changing(self, size: int = 0) -> Iterator[None]:
+        with self._refusing(size), self.folder.locked():
+            yield
+
+    @contextmanager
+    def _refusing(self, size: int = 0) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            size = size or sum(file.stored_pages for file in _files(self._state)) * PAGE
+            raise self._refusal(size, f"it cannot be written ({error.strerror or error})") from None
+
+    def _refusal(self, size: int, problem: str) -> StoreError:
+        return StoreError(
+            f"The replica needs {_megabytes(size)} in {self.folder.path.parent}, and {problem}. Free disk space or "
+            "mend the permissions; or use --reads pages, which needs no disk but lets the store see what is searched."
+        )
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """For the holder of the lease, who keeps what it uploads."""
+        self.sync()
+        with ExitStack() as stack:
+            with self._refusing():
+                stack.enter_context(self.folder.uploading())
+            self._writing = True
+            stack.callback(setattr, self, "_writing", False)
+            yield
+
+    def keep(self, file: bytes, pages: Sequence[bytes]) -> None:
+        with self._refusing():
+            self.folder.keep(file, pages)
+
+    def read(self, keys: Keys, cipher: FileCipher, file: File, numbers: range) -> bytes:
+        for _ in range(3):
+            handle = self.folder.open(file)
+            if handle and (data := _opened(handle, cipher, file, numbers)) is not None:
+                return data
+            self._mend(keys, file)
+        raise StoreError(f"The replica in {self.folder.path} does not keep what is written to it. Check that disk.")
+
+    def _mend(self, keys: Keys, file: File) -> None:
+        """Fetch all that is lacking, and this file again whole."""
+        if self._offline:
+            raise IntegrityError("The replica is damaged or has moved on. Run `cluspr sync`, without --offline.")
+        with self._lock:
+            state = self._state
+            is_live = file in state.manifest.live_files()
+            if not is_live and not self._writing:
+                raise SupersededError("The collection kept changing while it was read. Run this again.")
+            with self._changing():
+                self.folder.discard(file)
+            self.doubt()
+            self.sync()
+            if not is_live:  # a writer's own that is not committed yet, or one that it has just dropped
+                with self._changing():
+                    self._fetch(keys, [Run(file, range(file.stored_pages))])
+
+    def sealed_page(self, cipher: FileCipher, file: File, number: int) -> bytes | None:
+        """For mending the store: the page as it was fetched, if it is here and sound."""
+        with suppress(OSError):
+            if (handle := self.folder.open(file)) and cipher.opens(
+                number, page := handle.read(range(number, number + 1))
+            ):
+                return page
+        return None
+
+
+def _opened(handle: Handle, cipher: FileCipher, file: File, numbers: range) -> bytes | None:
+    """None if the local copy is damaged. A hole raises, unless the file's mirror fills it."""
+    try:
+        sealed = handle.read(numbers)
+        places = zip(numbers, range(0, len(numbers) * PAGE, PAGE), strict=True)
+        return b"".join([cipher.open(number, sealed[at : at + PAGE]) for number, at in places])
+    except (IntegrityError, OSError):
+        if not handle.has_holes:
+            return None
+    pages = []
+    for number in numbers:
+        for place in (number, file.pages + number)[: 1 + file.mirrored]:
+            if cipher.opens(place, page := handle.read(range(place, place + 1))):
+                pages.append(cipher.open(place, page))
+                break
+        else:
+            raise damaged(file)
+    return b"".join(pages)
+
+
+def _files(state: State) -> list[File]:
+    return [file for _, file in state.manifest.files() if file.stored_pages]
+
+
+def _epoch(state: State) -> str:
+    return EPOCH + hashlib.sha256(f"{state.keys.header} {state.manifest.purges}".encode()).hexdigest()[:16]
+
+
+def _names(state: State) -> set[str]:
+    return {COMMIT + state.manifest.generation, _epoch(state), *(file.id.hex() for file in _files(state))}
+
+
+def _size(wanted: Sequence[Run]) -> int:
+    return sum(len(run.numbers) for run in wanted) * PAGE
+
+
+def _megabytes(size: int) -> str:
+    return f"{size / 1e6:,.{int(size < 1e7)}f} MB"
