@@ -9,7 +9,7 @@ demo: .venv/installed
 	$(BIN)/cluspr search "automobile repair" --limit 3 --home .demo
 
 test: .venv/installed-dev
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 check: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -41,6 +41,23 @@ def command(*arguments: object) -> dict[str, float]:
     return {"s": round(ended[0][1] - started, 2), "MB": round(peak / 1e6)}
 
 
+_FIRST_QUERY = """
+import sys, time
+from cluspr_es import Collection
+name, home, store, text, preload = sys.argv[1:]
+started = time.perf_counter()
+docs = Collection.open(name, home, store, preload=preload == "True")
+opened = time.perf_counter()
+docs.search(text, mode="lexical", plain=True)
+print(opened - started, time.perf_counter() - opened)
+"""
+
+
+def first_query(*arguments: object) -> list[float]:
+    """The seconds that a new process takes to open a collection, and then to answer one query."""
+    return list(map(float, subprocess.check_output([sys.executable, "-c", _FIRST_QUERY, *map(str, arguments)]).split()))
+
+
 def summary(times: Sequence[float]) -> dict[str, float]:
     median, p95, worst = (round(float(value) * 1000, 2) for value in np.percentile(times, [50, 95, 100]))
     return {"median ms": median, "p95 ms": p95, "max ms": worst}

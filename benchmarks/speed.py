@@ -7,6 +7,7 @@ import argparse
 import json
 import os
 import re
+import shutil
 import statistics
 import tempfile
 from collections.abc import Callable
@@ -17,7 +18,7 @@ from pathlib import Path
 from typing import Any
 
 from kinds import ON_FIELDS, ON_TEXT, Kind, every_word, write_with_fields
-from measure import command, race, round_trips, seconds, slow_link, summary
+from measure import command, first_query, race, round_trips, seconds, slow_link, summary
 from peers import Plaintext, Tantivy, records
 
 from cluspr_es import Collection, Document, QueryError
@@ -52,7 +53,9 @@ class Run:
         return command(*arguments, "--home", self.scratch, "--collection", self.name, "--store", self.stores[store])
 
     def open(self, store: str, **options: Any) -> Collection:
-        return Collection.open(self.name, self.scratch, self.stores.get(store, store), **options)
+        if "home" in options:  # another machine, with the first one's key
+            options["key_file"] = self.open(store).key_file
+        return Collection.open(self.name, options.pop("home", self.scratch), self.stores.get(store, store), **options)
 
     def warm(self, store: str, mode: str = "lexical", typed: bool = False, **options: Any) -> Callable[..., Any]:
         search: Callable[..., Any] = partial(self.open(store, **options).search, mode=mode, plain=True)
@@ -79,6 +82,7 @@ class Run:
             race(peers, self.warm_up)
         ours = {f"{store} {mode}": self.warm(store, mode) for store in self.stores for mode in ("lexical", "semantic")}
         ours["server lexical, read as query syntax"] = self.warm("server", typed=True)
+        ours["server lexical by pages"] = self.warm("server", home=self.scratch / "by-pages", reads="pages")
         ours |= {f"server lexical with {mb} MB of cache": self.warm("server", cache_mb=mb) for mb in self.caches}
         for name, texts in self.unseen.items():
             for engine, figures in race(peers | ours, texts).items():
@@ -86,12 +90,13 @@ class Run:
 
     def cold(self) -> None:
         texts = [text for texts in self.unseen.values() for text in texts[:25]]
+        shutil.rmtree(self.scratch / "cache")
+        self.note("first sync, the whole command", self.cli("server", "sync"))
         for store in self.stores:
-            times = []
-            for text in texts:
-                with self.open(store) as docs:
-                    times.append(seconds(partial(docs.search, text, mode="lexical", plain=True)))
-            self.note(f"empty cache, {store} lexical", summary(times))
+            for preload in (True, False) if store == "server" else (False,):
+                runs = [first_query(self.name, self.scratch, self.stores[store], text, preload) for text in texts[::2]]
+                opening, first = (summary(times) for times in zip(*runs, strict=True))
+                self.note(f"a process's first query, {store} lexical, preload {preload}", first | {"open": opening})
             shell = [self.cli(store, "search", _words(text))["s"] for text in texts[::7]]
             self.note(f"cold shell, {store} semantic", {"s": statistics.median(shell)})
             self.note(

@@ -56,6 +56,8 @@ class Collection:
                 state = migrate(location)
             location.choose_reads(state)
             self._refresher = Refresher(location.manifests, state, location.conduct.cache_mb)
+            if location.conduct.preload:
+                self._refresher.preload()
         except BaseException:
             location.store.close()
             raise

@@ -58,6 +58,19 @@ def postings(data, packed):
     return list(zip(parts, [value // 2 for value in numbers(planes[cut:], count_width)], strict=True))
 
 
+def extents(layout, parts):
+    """Each document's first part, and how many it has."""
+    if "sizes" in layout:  # format 1
+        sizes = numbers(layout["sizes"], 4)
+        yield from zip(accumulate(sizes, initial=0), sizes, strict=False)
+        return
+    both, first = numbers(layout["long"], 4), 0
+    long = dict(zip(both[: len(both) // 2], both[len(both) // 2 :], strict=True))
+    while first < parts:
+        yield first, long.get(first, 1)
+        first += long.get(first, 1)
+
+
 class Decoder:
     def __init__(self, path, name, secret):
         with closing(sqlite3.connect(path)) as db:
@@ -101,8 +114,7 @@ class Decoder:
             parts += json.loads(zstandard.ZstdDecompressor(dictionary).decompress(text[at : at + size]))
             at += size
         deleted = numbers(zstandard.decompress(self.file(segment["deletions"])), 4) if segment["deletions"] else []
-        sizes = numbers(layout["sizes"], 4)
-        for first, size in zip(accumulate(sizes, initial=0), sizes, strict=False):
+        for first, size in extents(layout, segment["parts"]):
             if first not in deleted:
                 id, title, _, fields = parts[first]
                 whole = "".join(part[2] for part in parts[first : first + size])

@@ -139,11 +139,11 @@ def test_a_full_disk_stops_a_rotation_before_anything_is_sealed_under_a_lost_key
 
 def test_tls_with_a_private_ca_and_both_logins_leave_no_credential_behind(remote, via):
     said = [remote.run("index", "-", "--model", "none", input='{"text": "oboe"}', env=via(**login("writer")))]
-    said.append(remote.run("status", "--json", env=via("/key", CLUSPR_API_KEY=API_KEY)))
     said.append(
         remote.run("search", "oboe", env={"CLUSPR_STORE": "", **login("writer")})
     )  # store and CA are remembered
     assert "*oboe*" in said[-1].stdout
+    said.append(remote.run("status", "--json", env=via("/key", CLUSPR_API_KEY=API_KEY)))
     everything = "".join(done.stdout + done.stderr for done in said).encode()
     everything += b"".join(path.read_bytes() for path in remote.home.rglob("*") if path.is_file())
     for secret in (PASSWORD.encode(), API_KEY.encode(), b64encode(f"writer:{PASSWORD}".encode())):

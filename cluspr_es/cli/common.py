@@ -52,7 +52,7 @@ class Target:
 
         access = {"name": self.collection, "home": self.home, "store": self.store, "ca_cert": self.ca_cert}
         manner = {"accept_rollback": self.accept_rollback, "reads": self.reads, "offline": self.offline}
-        return Location(*grouped(access | manner | options))
+        return Location(*grouped(access | manner | {"preload": False} | options))
 
     def open(self, **options: Any) -> Collection:
         return opened(self.locate(**options))

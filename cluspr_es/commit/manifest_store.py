@@ -19,7 +19,7 @@ from cluspr_es.pages.offline import OfflineStore
 from cluspr_es.store.base import PageStore, Version
 
 _ACCEPT = "If you restored or recreated it on purpose, run the command once with --accept-rollback."
-_LAG = (0.05, 0.15, 0.3, 0.5, 1.0, 1.0)  # seconds between reads of a manifest that is behind
+_LAG = (0.05, 0.15, 0.3, 0.5, 1.0)  # seconds between reads of a manifest that is behind
 
 
 class _BehindError(Exception):

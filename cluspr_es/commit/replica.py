@@ -90,6 +90,13 @@ class Replica:
             self._synced = state.manifest.generation
             return whole
 
+    def is_ready(self) -> bool:
+        """Whether it has the latest manifest's files already."""
+        state = self._state
+        if self._is_current(state):
+            self._synced = state.manifest.generation
+        return self._synced == state.manifest.generation
+
     def _is_current(self, state: State) -> bool:
         present = self.folder.sizes()
         files = {file.id.hex(): file.stored_pages * PAGE for file in _files(state)}

@@ -3,6 +3,7 @@
 import threading
 from array import array
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 from typing import Generic, TypeVar
 
@@ -96,12 +97,19 @@ class Refresher:
                 self.advance(self._manifests.read())
         return self._current
 
+    def preload(self) -> None:
+        """Spare the first search what can be read without knowing it, and without asking the store."""
+        if (replica := self._manifests.replica) and replica.is_ready():
+            with suppress(IntegrityError):  # the search that needs it says so
+                self.snapshot.preload()
+
     def sync(self) -> None:
         """Catch up now, and look again at every file of the replica."""
         self.advance(self._manifests.read())
         if replica := self._manifests.replica:
             replica.doubt()
         self._synced()
+        self.preload()
 
     def read(self, action: Callable[[Snapshot], T]) -> T:
         """Run an action on the current collection.

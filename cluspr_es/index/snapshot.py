@@ -66,6 +66,12 @@ class Snapshot:
         for segment in cold:
             segment.prepared = True
 
+    def preload(self) -> None:
+        """Read the tables that a search needs whatever its query."""
+        for segment in self.segments:
+            _ = segment.stored.text, segment.stored.long_parts, segment.lexicon.bundle.directory
+        _ = self.lengths, self.mean_length
+
     @lazy
     def mean_length(self) -> float:
         return sum(segment.live_length for segment in self.segments) / max(self.documents, 1) or 1.0
@@ -73,10 +79,11 @@ class Snapshot:
     @lazy
     def lengths(self) -> np.ndarray:
         """Terms in each document, by its number, in a row for each block of neighbours."""
-        padding = np.zeros(-self.size % (1 << self.block_bits), np.uint8)
-        return np.concatenate([*(each.stored.lengths for each in self.segments), padding]).reshape(
-            -1, 1 << self.block_bits
-        )
+        block = 1 << self.block_bits
+        if len(self.segments) == 1:
+            return self.segments[0].stored.lengths.reshape(-1, block)[: -(-self.size // block)]
+        pieces = [segment.stored.lengths[: segment.info.parts] for segment in self.segments]
+        return np.concatenate([*pieces, np.zeros(-self.size % block, np.uint8)]).reshape(-1, block)
 
     def __iter__(self) -> Iterator[tuple[int, Segment]]:
         return zip(self.bases, self.segments, strict=True)
@@ -87,7 +94,7 @@ class Snapshot:
             yield self.segments[0], np.arange(len(numbers)), numbers
             return
         which = np.searchsorted(self.bases, numbers, "right") - 1
-        for index in set(which.tolist()) if len(which) < 64 else np.unique(which).tolist():
+        for index in set(which.tolist()) if len(which) < 64 else np.bincount(which).nonzero()[0].tolist():
             at = (which == index).nonzero()[0]
             yield self.segments[index], at, numbers[at] - self.bases[index]
 

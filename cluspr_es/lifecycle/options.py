@@ -44,6 +44,7 @@ class Conduct:
     cache_mb: int | None = None
     wait: float = WAIT  # seconds, for another writer
     patience: Patience = field(default_factory=Patience)
+    preload: bool = True  # whether opening reads what every search needs, if an up-to-date replica has it
     migrate: bool = True  # whether it may bring an earlier format up to date
 
 

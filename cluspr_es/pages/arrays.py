@@ -7,6 +7,8 @@ import numpy as np
 import zstandard
 from numpy.typing import DTypeLike
 
+_LONG_PLANE = 4096  # from here on, copying a plane at a time beats transposing
+
 
 class _Contexts(threading.local):
     def __init__(self) -> None:
@@ -39,7 +41,19 @@ def to_planes(rows: np.ndarray) -> bytes:
 
 def from_planes(data: bytes, dtype: DTypeLike) -> np.ndarray:
     planes = np.frombuffer(data, np.uint8).reshape(np.dtype(dtype).itemsize, -1)
-    return np.ascontiguousarray(planes.T).reshape(-1).view(dtype)
+    if len(planes) == 1 or planes.shape[1] < _LONG_PLANE:
+        return np.ascontiguousarray(planes.T).reshape(-1).view(dtype)
+    rows = np.empty(planes.shape[::-1], np.uint8)
+    for at, plane in enumerate(planes):
+        rows[:, at] = plane
+    return rows.reshape(-1).view(dtype)
+
+
+def distinct(numbers: np.ndarray) -> np.ndarray:
+    """Of numbers that never fall. Unlike `np.unique`, it does not cost a process's first search an import."""
+    first = np.ones(len(numbers), bool)
+    np.not_equal(numbers[1:], numbers[:-1], out=first[1:])
+    return numbers.compress(first)
 
 
 def ranges(starts: np.ndarray, sizes: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 from numpy.typing import DTypeLike
 
-from cluspr_es.pages.arrays import compress, decompress, from_planes, locate, to_planes
+from cluspr_es.pages.arrays import compress, decompress, distinct, from_planes, locate, to_planes
 from cluspr_es.pages.file import Bundle
 from cluspr_es.pages.reader import FileReader, Span
 from cluspr_es.pages.writer import Uploader
@@ -122,7 +122,7 @@ class Table:
 
     def _blocks(self, keys: np.ndarray) -> list[str]:
         fences = self.bundle.directory.fences[self._name]
-        blocks = np.unique(np.searchsorted(np.array(fences, np.uint64), keys, "right").clip(1) - 1)
+        blocks = distinct(np.sort(np.searchsorted(np.array(fences, np.uint64), keys, "right").clip(1) - 1))
         return [f"{self._name}/{block}" for block in blocks.tolist() if fences]
 
     def missing(self, keys: np.ndarray) -> list[Span]:

@@ -107,7 +107,10 @@ class Retrieval:
             passed, parts = all_matches(self.inputs, self._match(np.sort(docs).astype(np.int32)))
             if len(passed) == len(docs):
                 return docs, scores, parts
-            good = np.isin(docs, passed) & (scores > scores.min())  # others may tie with the last
+            matching = set(passed.tolist())
+            good = np.array([doc in matching for doc in docs.tolist()]) & (
+                scores > scores.min()
+            )  # others may tie with the last
             if np.count_nonzero(good) >= k:
                 return *bm25.leaders(snapshot, docs[good], scores[good], k), parts
         return None

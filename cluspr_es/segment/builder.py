@@ -20,6 +20,7 @@ from cluspr_es.segment.columns import by_column
 from cluspr_es.segment.info import SegmentInfo
 from cluspr_es.segment.origins import Origin
 from cluspr_es.segment.postings import Lists
+from cluspr_es.segment.stored import long_documents, padded_parts
 from cluspr_es.segment.term_counter import TermCounter
 from cluspr_es.segment.text import TextWriter
 from cluspr_es.text.analysis import Analyzer, words
@@ -127,7 +128,7 @@ class Builder:
         rows = np.concatenate(self._rows)
         layout = BundleWriter()
         text = self._text.finish(layout)
-        layout.array("sizes", np.diff(rows["number"], append=self.parts).astype("<u4"))
+        layout.array("long", long_documents(np.diff(rows["number"], append=self.parts)).ravel())
         layout.array("origin", np.array(self._origin_of, "<u4"))
         layout.blob("origins", msgspec.json.encode(list(self._origins)))
         info = SegmentInfo(
@@ -145,7 +146,9 @@ class Builder:
 
     def _tables(self, rows: np.ndarray, written: list[str], lengths: np.ndarray) -> BundleWriter:
         tables = BundleWriter()
-        tables.array("lengths", np.add.reduceat(lengths, rows["number"]).astype("<u4"))
+        by_number = np.zeros(padded_parts(self.parts), np.int64)
+        by_number[rows["number"]] = np.add.reduceat(lengths, rows["number"])
+        tables.blob("lengths", by_number.astype(np.min_scalar_type(by_number.max())).tobytes())
         ids = [id for batch in self._ids for id in msgspec.json.decode(batch)]
         ranks = np.empty(len(rows), "<i4")
         ranks[sorted(range(len(rows)), key=ids.__getitem__)] = np.arange(len(rows))

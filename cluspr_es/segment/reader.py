@@ -40,7 +40,7 @@ class Segment:
 
     def search_spans(self) -> list[Span]:
         deletions = [(self.info.deletions, 0, self.info.deletions.size)] if self.info.deletions else []
-        return self.stored.layout.spans([*LAYOUT, "sizes"]) + self.stored.tables.spans(["lengths"]) + deletions
+        return self.stored.layout.spans([*LAYOUT, "long"]) + self.stored.tables.spans(["lengths"]) + deletions
 
     @lazy
     def deleted(self) -> np.ndarray:

@@ -18,6 +18,18 @@ IDENTITY = np.dtype([("key", "<u8"), ("check", "<u2")])
 IDS = np.dtype([("key", "<u8"), ("check", "<u2"), ("digest", "V6"), ("number", "<i4")])
 
 
+def padded_parts(parts: int) -> int:
+    """Whole blocks of any size that ranking uses, so that a lone segment's lengths need not be copied."""
+    return -(-parts // 256) * 256
+
+
+def long_documents(sizes: np.ndarray) -> np.ndarray:
+    """`Stored.long`, from each document's count of parts."""
+    at = np.flatnonzero(sizes > 1)
+    later = sizes[at] - 1
+    return np.array([at + later.cumsum() - later, sizes[at]], "<i4")
+
+
 class Stored:
     """A document's number is that of its first part. Deleted documents are still here."""
 
@@ -36,9 +48,9 @@ class Stored:
     @lazy
     def long(self) -> np.ndarray:
         """Two rows: the numbers of the documents that have several parts, and how many."""
-        sizes = self.layout.array("sizes", "<i4") if self.has_long_documents else np.empty(0, np.int32)
-        at = np.flatnonzero(sizes > 1)
-        return np.array([at + np.cumsum(sizes[at] - 1) - (sizes[at] - 1), sizes[at]], np.int32)
+        if "long" in self.layout.directory.blobs:
+            return self.layout.array("long", "<i4").reshape(2, -1)
+        return long_documents(self.layout.array("sizes", "<i4"))  # format 1 has every document's count of parts
 
     @lazy
     def long_parts(self) -> np.ndarray:
@@ -69,9 +81,9 @@ class Stored:
 
     @lazy
     def lengths(self) -> np.ndarray:
-        """Terms in each document, by its number."""
-        lengths = self.tables.array("lengths", "<u4")
-        return self._by_part(lengths.astype(np.min_scalar_type(lengths.max())))
+        """Terms in each document, by its number; then zeros, up to `padded_parts`."""
+        [data] = self.tables.blobs(["lengths"])
+        return np.frombuffer(data, f"<u{len(data) // padded_parts(self._parts)}")
 
     @lazy
     def ranks(self) -> np.ndarray:

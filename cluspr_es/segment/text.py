@@ -1,7 +1,6 @@
 """A segment's records, in small blocks that share one compression dictionary, so that a hit costs a page or two."""
 
 import threading
-from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import pairwise
 from typing import Any
@@ -10,7 +9,7 @@ import msgspec
 import numpy as np
 import zstandard
 
-from cluspr_es.pages.arrays import from_planes, sizes_of
+from cluspr_es.pages.arrays import sizes_of
 from cluspr_es.pages.bundle import BundleReader, BundleWriter
 from cluspr_es.pages.file import File
 from cluspr_es.pages.reader import Span
@@ -86,12 +85,12 @@ class TextReader:
         dictionary, table = layout.blobs(LAYOUT)
         self._dictionary = zstandard.ZstdCompressionDict(dictionary) if dictionary else None
         self._local = threading.local()
-        blocks = from_planes(table, BLOCKS)
-        self.firsts = np.concatenate([[0], np.cumsum(blocks["parts"], dtype=np.int64)])
-        self.offsets = np.concatenate([[0], np.cumsum(blocks["size"], dtype=np.int64)])
+        parts, sizes = np.frombuffer(table, np.uint8).reshape(2, 4, -1)
+        self.firsts = _running_total(parts, np.int32)
+        self.offsets = _running_total(sizes, np.int32 if file.size < 2**31 else np.int64)
 
-    def blocks_of(self, numbers: np.ndarray | Sequence[int]) -> np.ndarray:
-        return self.firsts.searchsorted(numbers, "right") - 1
+    def blocks_of(self, numbers: np.ndarray) -> np.ndarray:
+        return self.firsts.searchsorted(numbers.astype(np.int32), "right") - 1
 
     def spans(self, blocks: np.ndarray) -> list[Span]:
         bounds = zip(self.offsets[blocks].tolist(), self.offsets[blocks + 1].tolist(), strict=True)
@@ -101,3 +100,12 @@ class TextReader:
         if not hasattr(self._local, "zstd"):
             self._local.zstd = zstandard.ZstdDecompressor(self._dictionary)
         return _split(self._local.zstd.decompress(data))
+
+
+def _running_total(planes: np.ndarray, dtype: type) -> np.ndarray:
+    """From 0, of numbers given as planes. It is made in place, since a process's first search waits for it."""
+    total = np.zeros(planes.shape[1] + 1, dtype)
+    for plane in planes[: 1 + max((at for at, plane in enumerate(planes) if plane.any()), default=0)][::-1]:
+        total <<= 8
+        total[1:] |= plane
+    return np.add.accumulate(total, dtype=dtype, out=total)

@@ -6,10 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from cluspr_es.index.snapshot import Snapshot
-from cluspr_es.pages.arrays import locate
+from cluspr_es.pages.arrays import distinct, locate
 from cluspr_es.pages.context import ReadContext
 from cluspr_es.search.lists.postings import MAX_COUNT, NONE, Postings
-from cluspr_es.search.lists.sets import distinct
 from cluspr_es.segment.postings import unpack
 from cluspr_es.segment.reader import Segment
 

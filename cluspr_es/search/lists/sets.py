@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from cluspr_es.index.snapshot import Snapshot
+from cluspr_es.pages.arrays import distinct
 from cluspr_es.search.lists.postings import NONE, Postings, blocks_of, gather
 
 Numbers = np.ndarray | Postings
@@ -12,13 +13,6 @@ Numbers = np.ndarray | Postings
 
 def listed(numbers: Numbers) -> np.ndarray:
     return numbers.docs if isinstance(numbers, Postings) else numbers
-
-
-def distinct(numbers: np.ndarray) -> np.ndarray:
-    """Of numbers that never fall."""
-    first = np.ones(len(numbers), bool)
-    np.not_equal(numbers[1:], numbers[:-1], out=first[1:])
-    return numbers.compress(first)
 
 
 def union(snapshot: Snapshot, sets: Sequence[Numbers], minimum: int = 1) -> np.ndarray:

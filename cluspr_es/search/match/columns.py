@@ -8,9 +8,10 @@ import numpy as np
 from cluspr_es.fields.flat import Leaf
 from cluspr_es.fields.values import Kind
 from cluspr_es.index.snapshot import Snapshot
+from cluspr_es.pages.arrays import distinct
 from cluspr_es.query.names import BUILT_IN
 from cluspr_es.search.lists.postings import NONE
-from cluspr_es.search.lists.sets import Numbers, distinct, intersection
+from cluspr_es.search.lists.sets import Numbers, intersection
 from cluspr_es.search.match.checks import Check
 from cluspr_es.segment.columns import COLUMN
 

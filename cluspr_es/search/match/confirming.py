@@ -36,5 +36,5 @@ def all_matches(inputs: Inputs, match: Match) -> tuple[np.ndarray, dict[int, int
     if match.check is None or len(match.sure) == len(match.maybe):
         return match.maybe, {}
     passed = {doc.number: doc.part for doc in _confirmed(inputs, match)}
-    docs = np.union1d(match.sure, np.fromiter(passed, np.int32, len(passed)))
+    docs = np.sort(np.concatenate([match.sure, np.fromiter(passed, np.int32, len(passed))]))
     return docs, {number: part for number, part in passed.items() if part is not None}

@@ -18,6 +18,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cluspr_es.pages.arrays import distinct
 from cluspr_es.text.analysis import CHUNK_TABLE, Analyzer, spans
 
 _OTHER = 128  # stands for any character past ASCII
@@ -58,7 +59,7 @@ class Marker(dict[str, int]):
         likely = self._initials.take(characters.take(gaps[:-1] + 1))
         if text.isascii():
             return self._in_ascii(data, gaps, likely.nonzero()[0])
-        others = np.unique(gaps.searchsorted((characters == _OTHER).nonzero()[0]) - 1)
+        others = distinct(gaps.searchsorted((characters == _OTHER).nonzero()[0]) - 1)
         likely[others] = False
         plain = self._in_ascii(data, gaps, likely.nonzero()[0])
         found = np.concatenate([plain, self._in_chunks(text, gaps.take(others), gaps.take(others + 1) - 1)], axis=1)

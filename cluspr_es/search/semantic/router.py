@@ -41,7 +41,7 @@ class _Offer(NamedTuple):
     topics: np.ndarray
     in_abstract: np.ndarray
     likeness: Callable[[str], np.ndarray]  # a word's cosine with each
-    kinship: Callable[[str], np.ndarray]  # the same for those that are its relatives, and else 0
+    relatives: Callable[[str], tuple[list[int], np.ndarray]]  # the places of a word's relatives, and those cosines
 
 
 @lru_cache(maxsize=2)
@@ -49,7 +49,6 @@ def _offer(topics: tuple[TopicWords, ...], analyzer: Analyzer, model: Model | No
     words = [word for topic in topics for word in topic.words]
     vectors = model.word_vectors(words) if model else None
 
-    @lru_cache(750)
     def likeness(word: str) -> np.ndarray:
         if model and vectors is not None and analyzer.is_content(word):
             return vectors @ model.word_vectors([word])[0]
@@ -63,15 +62,12 @@ def _offer(topics: tuple[TopicWords, ...], analyzer: Analyzer, model: Model | No
             model.knows(form) and analyzer.stem(form) == analyzer.stem(word) for form in forms
         )
 
-    @lru_cache(1500)
-    def kinship(word: str) -> np.ndarray:
-        """A word that the model only spells out is near those that look like it, as bitcoin is to henin."""
-        found = np.zeros(len(words), np.float32)
-        if is_known(word):
-            alike = likeness(word)
-            close = [place for place in (alike > _RELATED).nonzero()[0].tolist() if is_known(words[place])]
-            found[close] = alike[close]
-        return found
+    @lru_cache(8192)
+    def relatives(word: str) -> tuple[list[int], np.ndarray]:
+        """A word that the model only spells out has none: it is near what looks like it, as bitcoin is to henin."""
+        alike = likeness(word) if is_known(word) else np.zeros(0, np.float32)
+        close = [place for place in (alike > _RELATED).nonzero()[0].tolist() if is_known(words[place])]
+        return close, alike[close]
 
     return _Offer(
         words,
@@ -79,7 +75,7 @@ def _offer(topics: tuple[TopicWords, ...], analyzer: Analyzer, model: Model | No
         np.repeat(np.arange(len(topics)), [len(topic.words) for topic in topics]),
         np.array([rank < ABSTRACT for topic in topics for rank in range(len(topic.words))], bool),
         likeness,
-        kinship,
+        relatives,
     )
 
 
@@ -92,7 +88,9 @@ def route(snapshot: Snapshot, words: Mapping[str, str], count: int, expand: bool
     offer = _offer(snapshot.topics, snapshot.analyzer, snapshot.model)
     rows = [row for row, term in enumerate(words.values()) if term in offer.places]
     own = [offer.places[term] for term in words.values() if term in offer.places]
-    votes = loose = np.array([offer.kinship(word) for word in words], np.float32)
+    votes = loose = np.zeros((len(words), len(offer.words)), np.float32)
+    for row, (places, cosines) in enumerate(map(offer.relatives, words)):
+        loose[row, places] = cosines
     loose[:, own] = 0
     if pruned:
         votes = np.array([offer.likeness(word) for word in words], np.float32)
