@@ -53,8 +53,8 @@ class Collection:
             if state.keys.header.format < FORMAT and location.conduct.migrate:
                 from cluspr_es.lifecycle.migration import migrate
 
-                state = migrate(location)
-            location.choose_reads(state)
+                migrate(location)
+                state = location.open()
             self._refresher = Refresher(location.manifests, state, location.conduct.cache_mb)
             if location.conduct.preload:
                 self._refresher.preload()
@@ -261,7 +261,6 @@ class Collection:
             report = remove(snapshot, session, wanted, matches, purge)
             if purge and session:
                 self._location.watermark.cache.unlink(missing_ok=True)
-                snapshot.files.clear()
             return report
 
         with self._location.store.freeing():

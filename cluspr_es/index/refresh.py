@@ -72,7 +72,8 @@ class Refresher:
                     snapshot.files.clear()
                     snapshot = self._first(state)
                 elif state.manifest.generation != old.manifest.generation:
-                    snapshot.files.lists.clear()
+                    is_purged = state.manifest.purges != old.manifest.purges
+                    (snapshot.files if is_purged else snapshot.files.lists).clear()
                     snapshot.files.follow(state.manifest.files())
                     snapshot = Snapshot(snapshot.files, state.manifest, loaded or snapshot)
                 self._current = state, snapshot

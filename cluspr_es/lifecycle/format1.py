@@ -1,6 +1,7 @@
 """What a migration needs of format 1: its documents, where they came from, their vectors and their tokens' topics.
 
-Those are laid out as they are now, so today's readers serve. A change to one of them must leave its old reader here.
+Today's readers serve for them all; `Stored.long` knows the one table that differs. Whoever changes the layout of any
+of them again must leave its old reader here.
 """
 
 from collections.abc import Iterator

@@ -9,7 +9,7 @@ from cluspr_es.commit.manifest_store import ManifestStore
 from cluspr_es.commit.replica import Replica
 from cluspr_es.commit.settings import Settings
 from cluspr_es.commit.state import State
-from cluspr_es.crypto.keys import read_header
+from cluspr_es.crypto.keys import FORMAT, read_header
 from cluspr_es.edge.home import Home, check_name
 from cluspr_es.edge.keyring import Keyring
 from cluspr_es.edge.watermark import Watermark
@@ -70,9 +70,11 @@ class Location:
                 raise self._not_found(error) from None
             state = self._create(new_settings(self._creation))
         require_settings(self.name, state.manifest.settings, self._creation)
+        if state.keys.header.format == FORMAT:
+            self._choose_reads(state)
         return state
 
-    def choose_reads(self, state: State) -> None:
+    def _choose_reads(self, state: State) -> None:
         """A server is read through a replica, unless the user or the preset has chosen otherwise."""
         if not is_server(self.address):
             return

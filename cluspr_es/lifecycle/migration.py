@@ -6,7 +6,6 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from cluspr_es.commit.state import State
 from cluspr_es.crypto.keys import FORMAT
 from cluspr_es.errors import IntegrityError
 from cluspr_es.index.snapshot import Snapshot
@@ -24,7 +23,7 @@ log = logging.getLogger("cluspr_es")
 _EVERY = 2.0  # seconds between lines of progress
 
 
-def migrate(location: Location, force: bool = False) -> State:
+def migrate(location: Location, force: bool = False) -> None:
     """`force` gives up documents whose text is lost."""
     try:
         with writing(location.manifests, None, location.conduct.wait, tidy=False) as session:
@@ -35,7 +34,6 @@ def migrate(location: Location, force: bool = False) -> State:
             f"The collection {location} has an earlier format, and cannot be migrated from here. "
             f"Run `cluspr migrate` once as a user who may write to it. ({error})"
         ) from None
-    return session.lease.state
 
 
 class _Migration:
