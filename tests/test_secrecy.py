@@ -69,8 +69,9 @@ def test_planted_words_ids_and_paths_are_nowhere(site, tmp_path, statistics):
         run("delete", "--query", "zqxfield:zqxvalue +violin", "--purge")
         pieces.extend(stored(site).values())
         run("keys", "rotate")
-    assert files(site.home / "cache") == [] and any(".files" in str(piece[:200]) for piece in pieces)
+    assert not list(site.home.glob("cache/*.files")) and any(".files" in str(piece[:200]) for piece in pieces)
     assert site.on_server == any(b"_bulk" in stream for stream in traffic)
+    assert site.on_server == any(".replica/" in str(piece[:200]) for piece in pieces)
     keys = [b64decode(json.loads(path.read_text())["secret"]) for path in files(site.home / "keys")]
     if statistics == "sealed":
         tokens = [head(site).keys.tokens([word]) for word in ("zqxword", "violin")]

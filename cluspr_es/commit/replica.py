@@ -14,7 +14,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 
 from cluspr_es.commit.state import State
-from cluspr_es.crypto.keys import PAGE, FileCipher, Keys
+from cluspr_es.crypto.keys import PAGE, PAYLOAD, FileCipher, Keys
 from cluspr_es.edge.watermark import Watermark
 from cluspr_es.errors import IntegrityError, StoreError
 from cluspr_es.pages.download import Run
@@ -205,12 +205,12 @@ class Replica:
 def _opened(handle: Handle, cipher: FileCipher, file: File, numbers: range) -> bytes | None:
     """None if the local copy is damaged. A hole raises, unless the file's mirror fills it."""
     try:
-        sealed = handle.read(numbers)
-        places = zip(numbers, range(0, len(numbers) * PAGE, PAGE), strict=True)
-        return b"".join([cipher.open(number, sealed[at : at + PAGE]) for number, at in places])
+        if len(data := cipher.open_run(numbers.start, handle.read(numbers))) == len(numbers) * PAYLOAD:
+            return data
     except (IntegrityError, OSError):
-        if not handle.has_holes:
-            return None
+        pass
+    if not handle.has_holes:
+        return None
     pages = []
     for number in numbers:
         for place in (number, file.pages + number)[: 1 + file.mirrored]:

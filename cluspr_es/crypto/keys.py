@@ -44,7 +44,11 @@ def unseal(cipher: AESGCM, sealed: bytes, context: bytes) -> bytes:
     try:
         return cipher.decrypt(sealed[:NONCE], sealed[NONCE:], context)
     except (InvalidTag, ValueError):
-        raise IntegrityError("Stored data was altered: it fails authentication.") from None
+        raise _altered() from None
+
+
+def _altered() -> IntegrityError:
+    return IntegrityError("Stored data was altered: it fails authentication.")
 
 
 def _mac(keyed: HMAC, message: bytes) -> bytes:
@@ -90,6 +94,18 @@ class FileCipher:
 
     def open(self, number: int, page: bytes) -> bytes:
         return unseal(self._cipher, page, self._context + number.to_bytes(8))
+
+    def open_run(self, first: int, pages: bytes) -> bytes:
+        """Neighbouring pages, end to end."""
+        decrypt, context, opened = self._cipher.decrypt, self._context, []
+        try:
+            for number, at in enumerate(range(0, len(pages), PAGE), first):
+                opened.append(
+                    decrypt(pages[at : at + NONCE], pages[at + NONCE : at + PAGE], context + number.to_bytes(8))
+                )
+        except (InvalidTag, ValueError):
+            raise _altered() from None
+        return b"".join(opened)
 
     def opens(self, number: int, page: bytes) -> bool:
         try:

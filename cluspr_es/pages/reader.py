@@ -18,7 +18,7 @@ Span = tuple[File, int, int]  # file, offset, size
 
 MAX_CACHE_MB = 1024
 _LEAST_MB, _PER_POSTINGS = 320, 3  # of cache; and bytes of it for each stored byte of postings
-_BESIDE_REPLICA = 112, 1  # the same where pages are at hand, and only what is decoded is cached
+_BESIDE_REPLICA = 88, 1  # the same where pages are at hand, and only what is decoded is cached
 _PAGES = 16 << 20
 
 

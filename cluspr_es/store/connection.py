@@ -145,9 +145,9 @@ class Connection:
             result = work()
         except BaseException:
             if sent:
-                sent.connection.close()
+                sent.close()
             raise
-        return result, sent and self._ahead.receive(sent)
+        return result, self._ahead.receive(sent) if sent else None
 
     def request(self, method: str, path: str, body: bytes | None = None, allow: tuple[str, ...] = ()) -> bytes | None:
         return self.retrying(lambda: self.send(method, path, body, allow))
