@@ -1,4 +1,4 @@
-"""A real OpenSearch on loopback, from conda-forge, for the tests and the benchmarks."""
+"""A real OpenSearch on loopback, from conda-forge, for the tests."""
 
 import json
 import os
@@ -53,6 +53,7 @@ class Node:
         options = [line for line in options if not line.startswith("-Xm") and "logs/" not in line]
         agent = f"-javaagent:{prefix}/libexec/opensearch/"
         options = [line.replace("-javaagent:", agent) for line in options] + [f"-Xms{heap}", f"-Xmx{heap}"]
+        options += ["-XX:TieredStopAtLevel=1"]  # the optimising compiler costs a test's server more than it saves
         (config / "jvm.options").write_text("\n".join(options))
         chosen = {
             "network.host": "127.0.0.1",

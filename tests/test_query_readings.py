@@ -128,7 +128,7 @@ def test_a_word_that_the_model_only_spells_out_has_no_relatives(local):
         docs.add([Document(f"{word}{n}", f"{word} {word} report") for word in words for n in range(3)])
         for word in ("xqzzyv", "bitcoin", "xenonix", "hening"):
             results = docs.search(word)
-            assert (results.hits, results.added, results.unknown) == ([], [], [word])
+            assert (results.hits, results.added) == ([], []) and results.unknown == [word]
         assert "car" in docs.search("automobiles").added
     assert "No document has: bitcoin" in local.run("search", "bitcoin", "engine").stdout
 

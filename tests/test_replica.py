@@ -222,6 +222,41 @@ def test_deleting_the_replica_in_mid_search_costs_only_time(filled):
             searcher.result()
 
 
+def test_searches_beside_writers_ask_for_no_page_that_was_written_in_their_home(remote):
+    fill(remote, count=200)
+    done = threading.Event()
+
+    def search():
+        while not done.is_set():
+            assert ranking(docs, "onlye3")[0][0] == "e3"
+
+    with watched(remote) as requests, remote.open(cache_mb=0) as docs, ThreadPoolExecutor(2) as pool:
+        docs.sync()
+        requests.clear()
+        searchers = [pool.submit(search) for _ in range(2)]
+        try:
+            for turn in range(3):
+                docs.add(documents(2, prefix=f"t{turn}"))
+                docs.cluster()
+        finally:
+            done.set()
+        for searcher in searchers:
+            searcher.result()
+    assert not [request for request in for_pages(requests) if "_mget" in request[1]]
+
+
+def test_a_writer_outlives_the_deletion_of_its_replica(remote):
+    def arriving():
+        yield from documents(300)
+        new_edge(remote)
+
+    with remote.create(max_topics=2) as docs:
+        docs.add(documents(20, prefix="e"))
+        put = docs._location.store.put
+        docs._location.store.put = lambda records: put(records) or new_edge(remote)
+        assert docs.add(arriving()).added == 300 and docs.count("onlyd7") == 1 and docs.verify().damage == []
+
+
 def test_a_killed_sync_resumes(remote):
     with remote.create(max_topics=2) as docs:
         docs.add(

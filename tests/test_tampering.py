@@ -26,6 +26,7 @@ KINDS = ("flip", "truncate", "drop", "swap", "foreign", "older")
 def by_pages(own_environment, monkeypatch):
     """So that reads meet the store's damage. A replica that was made before it would answer as if there were none."""
     monkeypatch.setenv("CLUSPR_READS", "pages")
+    monkeypatch.setattr("cluspr_es.commit.manifest_store._LAG", (0,))  # no replica of a shard lags here
 
 
 def flipped(value, rng):

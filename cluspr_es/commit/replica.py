@@ -25,11 +25,15 @@ from cluspr_es.store.base import PageStore
 log = logging.getLogger("cluspr_es")
 
 _WORTH_TELLING = 16 << 20  # bytes
+_TRIES = 5
 _EVERY = 1.0  # seconds between lines of progress
 
 
 class SupersededError(IntegrityError):
-    """Another process of this home has moved the replica on to a later commit."""
+    """Another thread or process of this home has moved the replica on to a later commit."""
+
+    def __init__(self) -> None:
+        super().__init__("The collection kept changing while it was read. Run this again.")
 
 
 class Replica:
@@ -45,7 +49,7 @@ class Replica:
         self._state = state
         self._synced = self._epoch = ""
         self._lock = threading.RLock()
-        self._writing = False
+        self._uncommitted: set[bytes] = set()  # the ids of a writer's files that no manifest has named yet
         self.meet(state)
 
     def meet(self, state: State) -> None:
@@ -58,7 +62,7 @@ class Replica:
             return
         self._state, epoch = state, _epoch(state)
         if epoch != self._epoch and not self._offline and (present := self.folder.sizes()) and epoch not in present:
-            with self._changing():
+            with self._refusing(), suppress(FileNotFoundError), self.folder.locked():
                 if not self._is_superseded(state):
                     self.folder.prune(_names(state))
                     self.folder.note(epoch)
@@ -103,10 +107,21 @@ class Replica:
         return present.keys() == _names(state) and files.items() <= present.items()
 
     def _catch_up(self, state: State) -> bool:
+        self.fetching = True
+        try:
+            with self._refusing():
+                for _ in range(_TRIES):
+                    with suppress(FileNotFoundError):  # the folder was deleted meanwhile
+                        return self._replace(state)
+                return self._replace(state)
+        finally:
+            self.fetching = False
+
+    def _replace(self, state: State) -> bool:
         names = _names(state)
-        with self._changing(sum(file.stored_pages for file in _files(state)) * PAGE):
+        with self.folder.locked():
             if self._is_superseded(state):
-                raise SupersededError("The collection kept changing while it was read. Run this again.")
+                raise SupersededError
             wanted = self.folder.lacking(_files(state))
             if _size(wanted) > shutil.disk_usage(self.folder.path).free:
                 self.folder.prune(names)  # the commit before is given up early, to make room
@@ -114,6 +129,7 @@ class Replica:
             whole = self._fetch(state.keys, wanted)
             self.folder.note(COMMIT + state.manifest.generation, state.keys.seal_manifest(state.manifest.encode()))
             self.folder.prune(names)
+        self._uncommitted -= {file.id for file in _files(state)}
         return whole
 
     def _fetch(self, keys: Keys, wanted: Sequence[Run]) -> bool:
@@ -122,28 +138,19 @@ class Replica:
             raise self._refusal(total, f"only {_megabytes(free)} are free")
         if total >= _WORTH_TELLING:
             log.info("Fetching %s into the replica, so that the store does not see searches.", _megabytes(total))
-        self.fetching = bool(wanted)
-        try:
-            for size, has_holes in self.folder.fetch(self._store, keys, wanted):
-                done, whole, self.fetched = done + size, whole and not has_holes, self.fetched + size
-                if time.monotonic() > told_at + _EVERY:
-                    told_at = time.monotonic()
-                    log.info("  %s of %s in the replica", _megabytes(done), _megabytes(total))
-        finally:
-            self.fetching = False
+        for size, has_holes in self.folder.fetch(self._store, keys, wanted):
+            done, whole, self.fetched = done + size, whole and not has_holes, self.fetched + size
+            if time.monotonic() > told_at + _EVERY:
+                told_at = time.monotonic()
+                log.info("  %s of %s in the replica", _megabytes(done), _megabytes(total))
         return whole
 
     @contextmanager
-    def _changing(self, size: int = 0) -> Iterator[None]:
-        with self._refusing(size), self.folder.locked():
-            yield
-
-    @contextmanager
-    def _refusing(self, size: int = 0) -> Iterator[None]:
+    def _refusing(self) -> Iterator[None]:
         try:
             yield
         except OSError as error:
-            size = size or sum(file.stored_pages for file in _files(self._state)) * PAGE
+            size = sum(file.stored_pages for file in _files(self._state)) * PAGE
             raise self._refusal(size, f"it cannot be written ({error.strerror or error})") from None
 
     def _refusal(self, size: int, problem: str) -> StoreError:
@@ -159,16 +166,18 @@ class Replica:
         with ExitStack() as stack:
             with self._refusing():
                 stack.enter_context(self.folder.uploading())
-            self._writing = True
-            stack.callback(setattr, self, "_writing", False)
+            begun = self._state.manifest.resealing
+            self._uncommitted = {file.id for info in (begun.segments if begun else ()) for _, file in info.files()}
+            stack.callback(self._uncommitted.clear)
             yield
 
     def keep(self, file: bytes, pages: Sequence[bytes]) -> None:
-        with self._refusing():
+        self._uncommitted.add(file)
+        with self._refusing(), suppress(FileNotFoundError):  # what is deleted meanwhile is fetched later
             self.folder.keep(file, pages)
 
     def read(self, keys: Keys, cipher: FileCipher, file: File, numbers: range) -> bytes:
-        for _ in range(3):
+        for _ in range(_TRIES):
             handle = self.folder.open(file)
             if handle and (data := _opened(handle, cipher, file, numbers)) is not None:
                 return data
@@ -180,26 +189,24 @@ class Replica:
         if self._offline:
             raise IntegrityError("The replica is damaged or has moved on. Run `cluspr sync`, without --offline.")
         with self._lock:
-            state = self._state
-            is_live = file in state.manifest.live_files()
-            if not is_live and not self._writing:
-                raise SupersededError("The collection kept changing while it was read. Run this again.")
-            with self._changing():
+            is_live = file in self._state.manifest.live_files()
+            if not is_live and file.id not in self._uncommitted:  # a writer's own, which no search reads
+                raise SupersededError
+            with self._refusing():
                 self.folder.discard(file)
             self.doubt()
             self.sync()
-            if not is_live:  # a writer's own that is not committed yet, or one that it has just dropped
-                with self._changing():
+            if not is_live:
+                with self._refusing(), suppress(FileNotFoundError), self.folder.locked():
                     self._fetch(keys, [Run(file, range(file.stored_pages))])
 
     def sealed_page(self, cipher: FileCipher, file: File, number: int) -> bytes | None:
         """For mending the store: the page as it was fetched, if it is here and sound."""
-        with suppress(OSError):
-            if (handle := self.folder.open(file)) and cipher.opens(
-                number, page := handle.read(range(number, number + 1))
-            ):
-                return page
-        return None
+        try:
+            page = handle.read(range(number, number + 1)) if (handle := self.folder.open(file)) else b""
+        except OSError:
+            return None
+        return page if cipher.opens(number, page) else None
 
 
 def _opened(handle: Handle, cipher: FileCipher, file: File, numbers: range) -> bytes | None:
