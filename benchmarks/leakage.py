@@ -75,14 +75,26 @@ def name_queries(corpus: Path, server: str) -> None:
             victim, copy = (Watched(stack, corpus, server, reads) for _ in range(2))
             known = {word: copy.trace(word, new_edge) for word in candidates}
             seen = [victim.trace(word, new_edge) for word in asked]
-        always = frozenset.intersection(*known.values()), frozenset.intersection(*seen)
-        named = 0.0
-        for word, trace in zip(asked, seen, strict=True):
-            likeness = {each: _overlap(trace - always[1], pages - always[0]) for each, pages in known.items()}
-            best = [each for each in candidates if likeness[each] == max(likeness.values())]
-            named += (word in best) / len(best)  # among equals it has to draw lots
+        likeness = _likeness(seen, [known[word] for word in candidates])
+        best = likeness == likeness.max(axis=1, keepdims=True)
+        # Among equals it has to draw lots.
+        named = sum(row[candidates.index(word)] / row.sum() for word, row in zip(asked, best, strict=True))
         figures = {"reads": reads, "new edge": new_edge, "different traces": len(set(seen)), "named": round(named, 1)}
         print(json.dumps(figures | {"of": QUERIES, "by chance": QUERIES / CANDIDATES}), flush=True)
+
+
+def _likeness(seen: list[frozenset[int]], known: list[frozenset[int]]) -> np.ndarray:
+    """Each trace against each candidate's. Padding moves the pages a little, so take the shift that fits best."""
+    seen, known = _telling(seen), _telling(known)
+    shifted = ([frozenset(place + shift for place in trace) for trace in seen] for shift in range(-8, 9))
+    tables = (np.array([[_overlap(trace, pages) for pages in known] for trace in traces]) for traces in shifted)
+    return max(tables, key=lambda table: table.max(axis=1).sum())
+
+
+def _telling(traces: list[frozenset[int]]) -> list[frozenset[int]]:
+    """Without the pages that most searches read."""
+    counts = Counter(place for trace in traces for place in trace)
+    return [frozenset(place for place in trace if counts[place] <= len(traces) / 2) for trace in traces]
 
 
 def _overlap(first: frozenset[int], second: frozenset[int]) -> float:
