@@ -179,6 +179,14 @@ def test_a_collection_can_be_dropped_from_a_full_disk(small_disk):
         assert docs.verify().damage == [] and docs.count("data") == 5
 
 
+def test_a_command_on_a_full_disk_leaves_room_for_the_next(small_disk):
+    with small_disk.create(max_topics=2) as docs:
+        docs.add(bulky(5, "d"))
+    for number in range(3):
+        fill_up(small_disk)
+        assert small_disk.json("delete", f"d{number}")["removed"] == 1
+
+
 def test_compacting_frees_a_disk_that_a_failed_run_has_filled(small_disk):
     with small_disk.create(max_topics=2) as docs:
         docs.add(documents(300))

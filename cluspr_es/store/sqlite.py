@@ -1,16 +1,18 @@
 """The embedded store: any number of collections in one SQLite file.
 
 SQLite needs free space even to delete, or to open a file. So a **reserve** file lies beside the store. No page is
-added unless the reserve is whole, and it is given up when a full disk stops anything else.
+added unless the reserve is whole, and it is given up when a full disk stops anything else. Whoever gave it up
+puts it back on closing, before something else can take its room.
 """
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
+from cluspr_es.errors import StoreError
 from cluspr_es.store.base import CENTRAL, Address, ConflictError, Record, Version
 from cluspr_es.store.database import Database, DiskFullError
 
@@ -28,6 +30,7 @@ class SqliteStore:
         self._db = Database(location)
         self._reserve = Path(f"{location}-reserve")
         self._freeing = False
+        self._took_reserve = False
 
     def _with_room(self, action: Callable[[], T]) -> T:
         try:
@@ -37,6 +40,7 @@ class SqliteStore:
         return action()
 
     def _make_room(self) -> None:
+        self._took_reserve = True
         self._reserve.unlink(missing_ok=True)
         self._db.checkpoint(shrink=True)
 
@@ -170,3 +174,6 @@ class SqliteStore:
 
     def close(self) -> None:
         self._db.close()
+        if self._took_reserve:
+            with suppress(StoreError):  # as much of it as fits
+                self._keep_reserve()
