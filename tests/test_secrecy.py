@@ -109,7 +109,8 @@ def test_two_corpora_give_records_of_one_size_that_look_random(site):
     assert len(manifests[0]) == len(manifests[1])
 
 
-def test_the_embedded_file_keeps_no_page_of_the_old_key(local):
+@pytest.mark.parametrize("turn", range(8))  # padding is random, and only some layouts leave a scrap
+def test_the_embedded_file_keeps_no_page_of_the_old_key(local, turn):
     with local.create() as docs:
         docs.add(documents(300))
         old = list(stored(local).values())

@@ -86,6 +86,9 @@ class PageStore(Protocol):
     def settle(self) -> None:
         """Make a bulk of writes quick to read."""
 
+    def scrub(self) -> None:
+        """Overwrite what is left of deleted records, as far as the store can be made to."""
+
     def manifest(self) -> tuple[bytes, Version] | None: ...
 
     def swap(self, manifest: bytes, expected: Version | None) -> Version:

@@ -138,6 +138,17 @@ class Database:
         with self._alone() as db:
             db.execute(f"PRAGMA wal_checkpoint({'TRUNCATE' if shrink else 'PASSIVE'})").fetchall()
 
+    def vacuum(self) -> None:
+        """`secure_delete` misses the copies that a row leaves behind when it moves between SQLite's own pages."""
+        with self._alone() as db:
+            if shutil.disk_usage(self.path).free < 2 * self.path.stat().st_size:
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+            db.execute("PRAGMA temp_store = FILE")  # the working copy is as large as the store, and as sealed
+            try:
+                db.execute("VACUUM")
+            finally:
+                db.execute("PRAGMA temp_store = MEMORY")
+
     def create(self) -> None:
         try:
             if not self.path.exists():

@@ -259,6 +259,9 @@ class ElasticStore:
             raise TransientError(f"{self.location} has shards that do not answer. Run this again when they do.")
         return page.hits.hits
 
+    def scrub(self) -> None:
+        """A server lets go of deleted records when it merges its own segments."""
+
     def settle(self) -> None:
         written, self._written = self._written, Counter()
         names = [f"{self._name}-{index}" for index, pages in list(written.items()) if pages > _BULK]

@@ -5,6 +5,7 @@ added unless the reserve is whole, and it is given up when a full disk stops any
 puts it back on closing, before something else can take its room.
 """
 
+import logging
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -15,6 +16,8 @@ from typing import Any, TypeVar
 from cluspr_es.errors import StoreError
 from cluspr_es.store.base import CENTRAL, Address, ConflictError, Record, Version
 from cluspr_es.store.database import Database, DiskFullError
+
+log = logging.getLogger("cluspr_es")
 
 T = TypeVar("T")
 
@@ -146,6 +149,13 @@ class SqliteStore:
         self._in_pieces(partial(self._change, f"DELETE FROM pages WHERE place = {_PLACE} AND id = ?"), rows)
 
     def settle(self) -> None:
+        self._with_room(self._db.checkpoint)
+
+    def scrub(self) -> None:
+        try:
+            self._db.vacuum()
+        except DiskFullError:
+            log.warning("There is no room to rewrite %s, so sealed scraps of deleted pages may remain.", self.location)
         self._with_room(self._db.checkpoint)
 
     def manifest(self) -> tuple[bytes, Version] | None:

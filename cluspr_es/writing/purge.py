@@ -27,6 +27,7 @@ def purge(session: Session, compact: bool = False) -> None:
     forget_proposal(snapshot)
     session.lease.collect(now=True)
     session.lease.sweep()
+    session.lease.store.scrub()
 
 
 def _without_notes(source: Source, name: str, origins: set[Origin]) -> Source:

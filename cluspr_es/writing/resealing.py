@@ -88,3 +88,4 @@ def reseal(session: Session, keys: Keys, carried: Carried) -> None:
     session.snapshot = Snapshot(files, lease.manifest)
     forget_proposal(session.snapshot)
     lease.sweep()
+    lease.store.scrub()
