@@ -17,11 +17,13 @@ from tenacity import Retrying, retry_if_exception_type, wait_random_exponential
 from urllib3 import HTTPSConnectionPool
 
 from cluspr_es.errors import StoreError, UsageError
+from cluspr_es.store import smile
 from cluspr_es.store.ahead import Ahead
 from cluspr_es.store.base import ReadOnlyError, ServerOptions
 
 T = TypeVar("T")
 
+JSON, NDJSON = "application/json", "application/x-ndjson"
 TIMEOUT = 60.0  # seconds of silence after which a write is given up
 FIRST_PATIENCE = 1.5  # seconds of retries for a server that has not answered yet
 _CONNECTIONS = 32
@@ -39,7 +41,7 @@ class TransientError(StoreError):
 class _Bytes(Serializer):
     """Leaves bodies alone: msgspec reads them several times faster than the client's own JSON."""
 
-    mimetype = "application/json"
+    mimetype = JSON
 
     def loads(self, data: bytes) -> bytes:
         return data
@@ -90,7 +92,7 @@ class Connection:
         self.location = location
         self._options = options
         self._nodes = nodes = [urlsplit(url) for url in location.split(",")]
-        self._headers = {"accept": "application/json", "content-type": "application/json"}
+        self._headers = {"accept": JSON, "content-type": JSON}
         if authorization := _authorization():
             if any(node.scheme == "http" and not _is_loopback(node.hostname or "") for node in nodes):
                 raise UsageError(f"Credentials are not sent over plain HTTP to {location}. Use https://.")
@@ -101,7 +103,7 @@ class Connection:
         self._connect()
 
     def _connect(self) -> None:
-        raw = dict.fromkeys(("application/json", "application/x-ndjson", "text/*"), _Bytes())
+        raw = dict.fromkeys((JSON, NDJSON, smile.CONTENT_TYPE, "text/*"), _Bytes())
         options: dict[str, Any] = {"serializers": raw, "connections_per_node": _CONNECTIONS, "meta_header": False}
         if self._tls:
             options |= {"ssl_context": self._tls} | ({"node_class": _OwnTrust} if self._options.ca_cert else {})
@@ -152,10 +154,12 @@ class Connection:
     def request(self, method: str, path: str, body: bytes | None = None, allow: tuple[str, ...] = ()) -> bytes | None:
         return self.retrying(lambda: self.send(method, path, body, allow))
 
-    def send(self, method: str, path: str, body: bytes | None = None, allow: tuple[str, ...] = ()) -> bytes | None:
+    def send(
+        self, method: str, path: str, body: bytes | None = None, allow: tuple[str, ...] = (), content_type: str = JSON
+    ) -> bytes | None:
         """One attempt. Returns None for an error whose text contains one of `allow`."""
         self._follow_fork()
-        headers = self._headers | {"content-type": "application/x-ndjson"} if "/_bulk" in path else self._headers
+        headers = self._headers | {"content-type": content_type}
         silence = self._options.patience.silence if path.startswith("/_mget") else TIMEOUT
         try:
             meta, reply = self._transport.perform_request(

@@ -18,8 +18,9 @@ import msgspec
 from msgspec.json import encode
 
 from cluspr_es.errors import IntegrityError, StoreError
+from cluspr_es.store import smile
 from cluspr_es.store.base import CENTRAL, INDEX_NAME, STATISTICS, Address, ConflictError, Record, ServerOptions, Version
-from cluspr_es.store.connection import Connection, TransientError
+from cluspr_es.store.connection import NDJSON, Connection, TransientError
 
 T = TypeVar("T")
 
@@ -94,7 +95,7 @@ def _mapping(name: str) -> dict[str, Any]:
 def _page(item: _Item) -> bytes:
     """A record that is not a page comes back empty, and so fails to open like any other altered one."""
     try:
-        return _decode_value(item.source).page
+        return smile.unescaped(_decode_value(item.source).page)
     except ValueError:
         return b""
 
@@ -169,31 +170,34 @@ class ElasticStore:
 
     def put(self, records: Sequence[Record]) -> None:
         self._written.update([index for index, _, _ in records])
-        lines = [
-            b"%b%b\n" % (self._action("index", index, id), data if index == STATISTICS else encode(_Value(data)))
-            for index, id, data in records
+        pages = [
+            smile.page_lines(f"{self._name}-{index}", id, data) for index, id, data in records if index != STATISTICS
         ]
-        self._bulk(lines, ())
+        self._bulk(pages, smile.CONTENT_TYPE)
+        readable = [
+            self._action("index", index, id) + data + b"\n" for index, id, data in records if index == STATISTICS
+        ]
+        self._bulk(readable, NDJSON)
 
     def delete(self, addresses: Sequence[Address]) -> None:
-        self._bulk([self._action("delete", *address) for address in addresses], _MISSING)
+        self._bulk([self._action("delete", *address) for address in addresses], NDJSON, _MISSING)
 
     def freeing(self) -> AbstractContextManager[None]:
         return nullcontext()
 
-    def _bulk(self, lines: list[bytes], harmless: tuple[str, ...]) -> None:
+    def _bulk(self, lines: list[bytes], content_type: str, harmless: tuple[str, ...] = ()) -> None:
         start = size = 0
         for end, line in enumerate(lines):
             if size and size + len(line) > _BODY:
-                self._bulk_once(lines[start:end], harmless)
+                self._bulk_once(lines[start:end], content_type, harmless)
                 start, size = end, 0
             size += len(line)
         if size:
-            self._bulk_once(lines[start:], harmless)
+            self._bulk_once(lines[start:], content_type, harmless)
 
-    def _bulk_once(self, pending: list[bytes], harmless: tuple[str, ...]) -> None:
+    def _bulk_once(self, pending: list[bytes], content_type: str, harmless: tuple[str, ...]) -> None:
         def attempt() -> None:
-            reply = self._server.send("POST", f"/_bulk?{_WRITING}", b"".join(pending))
+            reply = self._server.send("POST", f"/_bulk?{_WRITING}", b"".join(pending), content_type=content_type)
             items = [item for entry in self._decode(reply, _Bulk).items for item in entry.values()]
             if len(items) != len(pending):
                 raise StoreError(f"{self.location} answered for {len(items)} of {len(pending)} writes.")
