@@ -18,7 +18,7 @@ from cluspr_es.writing import batching, merging, update
 
 THOROUGH = os.environ.get("CLUSPR_TEST_THOROUGH") == "1"
 QUERIES = ("soil harbour", "the", "invoice -ledger", '"the report"', "run* violin", "n:[2 TO 9] of", "onlyd1 onlyd5")
-STORE_CALLS = ("create", "drop", "indices", "put", "get", "delete", "ids", "settle", "manifest", "swap")
+STORE_CALLS = ("create", "drop", "indices", "put", "get", "delete", "ids", "settle", "scrub", "manifest", "swap")
 
 
 def by_id(some):

@@ -131,7 +131,10 @@ class Database:
     def require_room(self, db: sqlite3.Connection) -> None:
         """Before a commit: the log could never be emptied again if the file could not grow to take it."""
         [size] = db.execute("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size").fetchone()
-        if size - self.path.stat().st_size > shutil.disk_usage(self.path).free:
+        self._require_free(size - self.path.stat().st_size)
+
+    def _require_free(self, size: int) -> None:
+        if size > shutil.disk_usage(self.path).free:
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     def checkpoint(self, shrink: bool = False) -> None:
@@ -141,8 +144,7 @@ class Database:
     def vacuum(self) -> None:
         """`secure_delete` misses the copies that a row leaves behind when it moves between SQLite's own pages."""
         with self._alone() as db:
-            if shutil.disk_usage(self.path).free < 2 * self.path.stat().st_size:
-                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+            self._require_free(2 * self.path.stat().st_size)
             db.execute("PRAGMA temp_store = FILE")  # the working copy is as large as the store, and as sealed
             try:
                 db.execute("VACUUM")
