@@ -69,12 +69,12 @@ def coding(texts: list[str]) -> None:
         raw = unpacker.decompress(data)
         return np.frombuffer(raw, np.int32, len(raw) // 6).cumsum(dtype=np.int32)
 
-    ours, theirs = Lists.encode(matrix), [pack(span) for span in spans]
+    ours, theirs = Lists.encode(matrix, matrix.indptr), [pack(span) for span in spans]
     our_longest = [(ours.gather(np.array([at])), ours.packed[at]) for at in longest]
     report(
         "postings, ours",
         MB=round(len(ours.data) / 1e6, 1),
-        write=round(seconds(lambda: Lists.encode(matrix)), 3),
+        write=round(seconds(lambda: Lists.encode(matrix, matrix.indptr)), 3),
         read=round(seconds(lambda: [unpack(*each) for each in our_longest]), 3),
     )
     report(

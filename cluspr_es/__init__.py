@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from cluspr_es.documents import Document, Highlight, Hit, Results, Skipped
+from cluspr_es.documents import Bucket, Document, Highlight, Hit, MatchedField, Passage, Results, Skipped
 from cluspr_es.errors import (
     BusyError,
     ClusprError,
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from cluspr_es.collection import Collection
 
 __all__ = [
+    "Bucket",
     "BusyError",
     "ClusprError",
     "Collection",
@@ -30,8 +31,10 @@ __all__ = [
     "Highlight",
     "Hit",
     "IntegrityError",
+    "MatchedField",
     "ModelError",
     "NotFoundError",
+    "Passage",
     "QueryError",
     "Report",
     "Results",

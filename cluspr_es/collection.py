@@ -22,6 +22,7 @@ from cluspr_es.lifecycle.location import Location
 from cluspr_es.lifecycle.options import grouped
 from cluspr_es.query.tree import Purpose, Query, Words
 from cluspr_es.reports import Damage, Report, Status, Topic, Verification
+from cluspr_es.search.options import BUCKETS
 from cluspr_es.search.searcher import ReadContext, Searcher, SearchOptions
 from cluspr_es.segment import records
 
@@ -97,21 +98,33 @@ class Collection:
 
     def search(
         self,
-        query: str | Query,
+        query: str | Query = "",
         limit: int | None = None,
         mode: str = "semantic",
         *,
         offset: int = 0,
         all: bool = False,
+        filter: str | Iterable[str] = (),
+        sort: str | Iterable[str] = (),
+        facets: str | Iterable[str] = (),
+        buckets: int = BUCKETS,
+        like: str | None = None,
+        collapse: bool = False,
+        passages: bool = False,
         routing: str | None = None,
         topics: int | None = None,
         plain: bool = False,
         timeout: float | None = None,
     ) -> Results:
-        """The best `limit` hits (10), or with `all` every match and their total. `plain` text has no syntax."""
+        """The first `limit` hits (10), or with `all` every match. `plain` text has no syntax, but a `filter` has."""
         started = time.perf_counter()
-        asked = Words(query) if plain and isinstance(query, str) else query
-        options = SearchOptions(10 if limit is None and not all else limit, offset, mode, all, routing, topics)
+        is_blank = not query and (filter or like)
+        asked = Words(query) if plain and isinstance(query, str) and not is_blank else query
+        filters, order, counted = (tuple(_listed(each)) for each in (filter, sort, facets))
+        limit = 10 if limit is None and not all else limit
+        options = SearchOptions(
+            limit, offset, mode, all, routing, topics, filters, order, counted, buckets, like, collapse, passages
+        )
         results = self.read(lambda searcher: searcher.search(asked, options), ReadContext(timeout))
         results.took_ms = round((time.perf_counter() - started) * 1000, 3)
         return results

@@ -31,13 +31,44 @@ class Highlight(NamedTuple):
 
 
 @dataclass(slots=True)
+class MatchedField:
+    """The field in which a hit has the query's words, when its title and snippet have none."""
+
+    name: str
+    snippet: str
+    highlights: list[Highlight]
+
+
+@dataclass(slots=True)
+class Passage:
+    """`text` is `document.text[start:end]`."""
+
+    start: int
+    end: int
+    text: str
+
+
+@dataclass(slots=True)
+class Bucket:
+    value: str
+    count: int
+
+
+@dataclass(slots=True)
 class Hit:
+    """A `related` hit has none of the query's own words. `duplicates` are the ids that were folded into this one."""
+
     id: str
     score: float
     title: str
     snippet: str
     fields: dict[str, Any]
     highlights: list[Highlight]
+    title_highlights: list[Highlight] = field(default_factory=list)
+    matched_field: MatchedField | None = None
+    related: bool = False
+    passage: Passage | None = None
+    duplicates: list[str] = field(default_factory=list)
 
 
 @dataclass(slots=True)
@@ -51,9 +82,10 @@ class Routing:
 
 @dataclass(slots=True)
 class Results:
-    """`total` is set only when every match was counted.
+    """`total` counts the documents that match the query's own words. With `more`, there are more than that.
 
     `words` are the query's own, `unknown` those of them that no document has, and `added` the related ones.
+    `facets_cut` has, for each facet with more values than buckets, how many were left out.
     """
 
     query: str
@@ -61,8 +93,12 @@ class Results:
     topics: Routing
     words: list[str]
     added: list[str]
-    total: int | None = None
+    total: int = 0
     took_ms: float = 0.0
     pages_read: int = 0
     suggestion: str | None = None
     unknown: list[str] = field(default_factory=list)
+    more: bool = False
+    facets: dict[str, list[Bucket]] = field(default_factory=dict)
+    facets_cut: dict[str, int] = field(default_factory=dict)
+    why_empty: str | None = None

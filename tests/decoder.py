@@ -129,7 +129,8 @@ class Decoder:
         for segment in self.manifest["segments"]:
             owners = {part: document[0] for document, parts in self.segment(segment) for part in parts}
             files = segment["inverted"]["postings"]
-            for key, topic, df, at, size, packed in self.table(segment["inverted"]["lexicon"], "lexicon", "<QHIII?"):
+            layout = "<QHIII?" + "I" * (self.format[1] > 1)
+            for key, topic, df, at, size, packed, *_ in self.table(segment["inverted"]["lexicon"], "lexicon", layout):
                 if key == token:
                     entries = postings(
                         self.file(files[0 if files[0][2] == "central" else topic])[at : at + size], packed

@@ -43,7 +43,7 @@ def counted(function):
     return step
 
 kind = type(open_store(os.environ["CLUSPR_STORE"], name))
-for owner, method in [(os, "fsync"), *((kind, method) for method in ("put", "delete", "swap", "ids", "settle", "scrub"))]:
+for owner, method in [(os, "fsync"), *((kind, method) for method in "put delete swap ids settle scrub".split())]:
     setattr(owner, method, counted(getattr(owner, method)))
 Collection.open(name).rotate_key()
 print(next(steps))

@@ -145,7 +145,7 @@ def test_a_misspelt_word_gets_a_suggestion(docs):
         ("date:[2024", "not closed"),
         ("due:[2024-01-01 TO *]", "day first or month first"),
         ("either:[1 TO 2]", "thousands or decimals"),
-        ("*zza", "only end a word"),
+        ("pi*a~1", "both a wildcard and ~"),
         ("NOT !!!", "no word to exclude"),
         ("(" * 5000 + "a" + ")" * 5000, "nested more than 32"),
         ("NOT " * 4000 + "a", "nested more than 32"),

@@ -1,6 +1,5 @@
 """Printing. Whatever comes from a document, a file name or a server is shown as text, never obeyed."""
 
-import os
 import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence
@@ -8,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from cluspr_es.documents import Hit, Skipped
+from cluspr_es.documents import Skipped
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _CONTROL_IN_JSON = re.compile(rb"\x7f|\xc2[\x80-\x9f]|\xe2\x80[\xa8-\xae]|\xe2\x81[\xa6-\xa9]")
@@ -51,19 +50,6 @@ def show_table(rows: Sequence[Mapping[str, Any]]) -> None:
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
         print("  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip())
-
-
-def show_hits(hits: Iterable[Hit], first: int = 1) -> None:
-    """On a terminal, matched words are bold and related ones underlined; elsewhere, *matched* and _related_."""
-    styled = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
-    marks = (("\x1b[1m", "\x1b[0m"), ("\x1b[4m", "\x1b[0m")) if styled else (("*", "*"), ("_", "_"))
-    for rank, hit in enumerate(hits, first):
-        pieces, at = [], 0
-        for start, end, related in hit.highlights:
-            pieces += [one_line(hit.snippet[at:start]), one_line(hit.snippet[start:end]).join(marks[related])]
-            at = end
-        name = f"{hit.title[:200]}  [{hit.id}]" if hit.title else hit.id
-        print(f"{rank:>2}. {one_line(name)}  {hit.score:.2f}\n    {''.join(pieces)}{one_line(hit.snippet[at:])}")
 
 
 def say_skipped(skipped: Iterable[Skipped]) -> None:

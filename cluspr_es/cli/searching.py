@@ -8,9 +8,12 @@ import msgspec
 from typer import Argument, Option
 
 from cluspr_es.cli.common import Target, command, named, standard_input
-from cluspr_es.cli.output import counted, one_line, say, show, show_hits, show_json
+from cluspr_es.cli.hits import show_results
+from cluspr_es.cli.output import counted, one_line, say, show, show_json
 from cluspr_es.documents import Results
 from cluspr_es.errors import UsageError
+
+_BUCKETS_SHOWN = 10
 
 
 class _Line(msgspec.Struct):
@@ -27,6 +30,13 @@ def search(
     mode: Annotated[str, Option(help="lexical, semantic or neural.")] = "semantic",
     explain: Annotated[bool, Option("--explain", help="Show topics, added words and pages read.")] = False,
     all: Annotated[bool, Option("--all", help="Every match of the query's own words, and their total.")] = False,
+    filter: Annotated[list[str] | None, Option(help="A query that narrows, and never scores. Repeatable.")] = None,
+    sort: Annotated[list[str] | None, Option(help="FIELD or FIELD:desc, in place of the score. Repeatable.")] = None,
+    facet: Annotated[list[str] | None, Option(help="Count by FIELD, or FIELD:year|month|day. Repeatable.")] = None,
+    buckets: Annotated[int | None, Option(help="How many values of a facet (10; 100 with --json).")] = None,
+    like: Annotated[str | None, Option(help="Documents like the one with this id.")] = None,
+    collapse: Annotated[bool, Option("--collapse", help="One hit for near-duplicates.")] = False,
+    passages: Annotated[bool, Option("--passages", help="Each hit's best passage, with its offsets.")] = False,
     queries: Annotated[Path | None, Option(help='JSON Lines of {"_id", "text"}, taken as plain words.')] = None,
     routing: Annotated[str | None, Option(help="exact, or abstracts for the paper's lossy pruning.")] = None,
     topics: Annotated[int | None, Option(help="How many topics the abstracts choose.")] = None,
@@ -34,17 +44,21 @@ def search(
     """Search the collection."""
     if unknown := [word for word in query or () if word.startswith("--") and word[2:3].isalpha() and " " not in word]:
         raise UsageError(f"No such option: {unknown[0]}. See `cluspr search --help`.")
-    if (query is None) == (queries is None):
+    if (query and queries) or not (query or queries or filter or like or sort or facet):
         raise UsageError("Give either a query or --queries.")
     options: dict[str, Any] = {"offset": offset, "all": all, "routing": routing, "topics": topics}
+    options |= {"filter": filter or (), "sort": sort or (), "facets": facet or (), "like": like}
+    options |= {"collapse": collapse, "passages": passages}
+    if buckets is not None or not (target.json or queries):
+        options["buckets"] = _BUCKETS_SHOWN if buckets is None else buckets
     lines = list(_read_queries(queries)) if queries else []
     with target.open() as docs:
         for line in lines:
             show_json(_as_json(docs.search(line.text, limit, mode, plain=True, **options), line.id))
-        if query is None:
+        if queries:
             return
-        results = docs.search(" ".join(query), limit, mode, **options)
-        target.report(_as_json(results, None), lambda: _show(results, offset))
+        results = docs.search(" ".join(query or ()), limit, mode, **options)
+        target.report(_as_json(results, None), lambda: show_results(results, offset + 1, sort or ()))
         if explain:
             (say if target.json else show)(_explanation(results, [topic.abstract for topic in docs.topics()]))
 
@@ -61,18 +75,6 @@ def _read_queries(path: Path) -> Iterator[_Line]:
 
 def _as_json(results: Results, query_id: str | int | None) -> dict[str, Any]:
     return {"query_id": query_id} | {name: getattr(results, name) for name in Results.__slots__}
-
-
-def _show(results: Results, offset: int) -> None:
-    show_hits(results.hits, offset + 1)
-    if results.total is not None:
-        show(f"{counted(results.total, 'document')} in all.")
-    elif not results.hits:
-        show("No hits." if results.topics.total else "No hits: the collection is empty.")
-    if results.unknown and results.topics.total:
-        show(f"No document has: {one_line(', '.join(results.unknown))}")
-    if results.suggestion:
-        show(f"Did you mean: {one_line(results.suggestion)}")
 
 
 def _explanation(results: Results, abstracts: list[list[str]]) -> str:

@@ -7,7 +7,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from cluspr_es.cli.common import Target, command, named
-from cluspr_es.cli.output import counted, say, show, show_hits, show_table
+from cluspr_es.cli.hits import show_hits
+from cluspr_es.cli.output import counted, say, show, show_table
 from cluspr_es.errors import UsageError
 from cluspr_es.reports import Topic
 

@@ -1,10 +1,15 @@
-"""Dates in the columns of a table become ISO 8601, where the column as a whole shows how to read them."""
+"""Dates in a column of a table or of records become ISO 8601, where the column as a whole shows how to read them."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from contextlib import suppress
 from datetime import datetime
 from functools import lru_cache
+from typing import TypeVar
+
+from cluspr_es.text.analysis import plain_digits
+
+K = TypeVar("K", bound=Hashable)
 
 _SHAPE = re.compile(r"(\w{1,9}[-/., ]+\w{1,9}[-/., ]+\d{1,4})(?:[ T,]+(\d\d?:\d\d(?::\d\d)?(?: ?[AP]M)?))?", re.I)
 _PLAIN = (
@@ -16,26 +21,23 @@ _TIMES = ("%H:%M:%S", "%H:%M", "%I:%M:%S%p", "%I:%M%p")
 _ENOUGH_ROWS = 1000
 
 
-def date_columns(rows: Iterable[list[str]], columns: Iterable[int]) -> dict[int, str]:
-    """Which of `columns` hold dates, and whether the day or the month comes first. Reads until that is settled."""
-    orders = {column: list(_ORDERS) for column in columns}
-    dated: set[int] = set()
-    ambiguous: set[int] = set()
+def date_columns(rows: Iterable[Mapping[K, str]]) -> dict[K, str]:
+    """Which columns hold dates, and whether the day or the month comes first. Reads until that is settled."""
+    orders: dict[K, list[str]] = {}  # those that fit so far
+    ambiguous: set[K] = set()
     for number, row in enumerate(rows):
-        for column in [column for column in orders if column < len(row) and re.search(r"\d", row[column])]:
-            readings = {order: date for order in orders[column] if (date := iso_date(row[column], order))}
-            orders[column] = list(readings)
-            dated.add(column)
-            if len(set(readings.values())) > 1:
-                ambiguous.add(column)
-            elif len(readings) < 2:
-                ambiguous.discard(column)
-            if not readings:
-                del orders[column]
-        if not orders or (number >= _ENOUGH_ROWS and not ambiguous):
+        for column, value in row.items():
+            if (fitting := orders.get(column, _ORDERS)) and re.search(r"\d", value):
+                readings = {order: date for order in fitting if (date := iso_date(value, order))}
+                orders[column] = list(readings)
+                if len(set(readings.values())) > 1:
+                    ambiguous.add(column)
+                elif len(readings) < 2:
+                    ambiguous.discard(column)
+        if number >= _ENOUGH_ROWS and not ambiguous:
             break
-    settled = (dated & orders.keys()) - ambiguous
-    return {column: orders[column][0] if len(orders[column]) == 1 else "" for column in settled}
+    settled = {column: fitting for column, fitting in orders.items() if fitting and column not in ambiguous}
+    return {column: fitting[0] if len(fitting) == 1 else "" for column, fitting in settled.items()}
 
 
 @lru_cache(maxsize=65536)
@@ -43,7 +45,7 @@ def iso_date(value: str, order: str) -> str | None:
     """With no `order`, only a date that reads the same both ways."""
     if not order:
         return date if (date := iso_date(value, "day")) == iso_date(value, "month") else None
-    shape = _SHAPE.fullmatch(value)
+    shape = _SHAPE.fullmatch(plain_digits(value))
     day = _parse(shape[1], _ORDERS[order] + _PLAIN) if shape else None
     if not shape or not day:
         return None

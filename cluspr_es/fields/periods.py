@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from cluspr_es.fields.dates import iso_date
 from cluspr_es.fields.values import read_moment, seconds
+from cluspr_es.text.analysis import plain_digits
 
 _DAY = 86_400
 _YEAR_OR_MONTH = re.compile(r"([1-9][0-9]{3})(?:[-/](0?[1-9]|1[0-2]))?")
@@ -23,7 +24,7 @@ class Period(NamedTuple):
 
 def read_period(text: str) -> Period | None:
     """A year, a month, a day or a moment, in any spelling that can be read only one way."""
-    if found := _YEAR_OR_MONTH.fullmatch(text := text.strip()):
+    if found := _YEAR_OR_MONTH.fullmatch(text := plain_digits(text.strip())):
         year, first, last = int(found[1]), int(found[2] or 1), int(found[2] or 12)
         end = seconds(datetime(year, last, 1)) + monthrange(year, last)[1] * _DAY
         return Period(seconds(datetime(year, first, 1)), math.nextafter(end, -math.inf))

@@ -6,6 +6,8 @@ from decimal import Decimal
 from enum import IntEnum
 from typing import NamedTuple
 
+from cluspr_es.fields.amounts import plain_amount
+
 _PLAIN_NUMBER = re.compile(r"[-+]?(?:\d{1,4400}(?:\.\d{1,4400})?|\.\d{1,4400})(?:[eE][-+]?\d{1,3})?", re.ASCII)
 _PADDED = re.compile(r"[-+]?0\d")
 _DECIMAL_POINT = re.compile(r"[-+]?[1-9]\d{0,2}(?:[, '\xa0\u202f]\d{3}){1,12}(?:\.\d+)?", re.ASCII)
@@ -38,7 +40,7 @@ _TEXT = Typed(Kind.TEXT)
 
 
 def classify(value: str) -> Typed:
-    if (value := value.strip())[:1] not in "0123456789+-.":
+    if (value := _plain(value))[:1] not in "0123456789+-.":
         return _TEXT
     if moment := read_moment(value):
         ahead = moment.utcoffset()
@@ -51,6 +53,11 @@ def classify(value: str) -> Typed:
     if _DECIMAL_POINT.fullmatch(value):
         return Typed(Kind.UNCLEAR_NUMBER, float(re.sub(r"[^-\d]", "", value)))  # as if the comma marked thousands
     return Typed(Kind.UNCLEAR_DATE) if _UNCLEAR_DATE.fullmatch(value) else _TEXT
+
+
+def _plain(value: str) -> str:
+    value = value.strip()
+    return plain_amount(value) if len(value) <= _LONGEST else value
 
 
 def _digits(value: str) -> str | None:
@@ -66,7 +73,7 @@ def _digits(value: str) -> str | None:
 
 
 def read_number(value: str) -> Decimal | None:
-    digits = _digits(value.strip())
+    digits = _digits(_plain(value))
     return Decimal(digits) if digits else None
 
 
@@ -77,7 +84,7 @@ def is_held(number: Decimal) -> bool:
 
 def is_padded(value: str) -> bool:
     """A code like 007 is ordered as a number, but equals only itself."""
-    return bool(_PADDED.match(value.strip()))
+    return bool(_PADDED.match(_plain(value)))
 
 
 def read_moment(value: str) -> datetime | None:

@@ -1,10 +1,10 @@
 """The collection as one manifest names it. Parts are numbered on from one segment to the next."""
 
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import cache
 from itertools import accumulate
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -20,6 +20,8 @@ from cluspr_es.segment.records import Part
 from cluspr_es.segment.stored import IDENTITY
 from cluspr_es.text.analysis import Analyzer
 from cluspr_es.text.model import Model, load_model
+
+T = TypeVar("T")
 
 _analyzer = cache(Analyzer)
 _FEW_TOKENS = 32
@@ -46,6 +48,7 @@ class Snapshot:
             self.segments.append(known if known and known.info == info else Segment(files, info, known))
         *self.bases, self.size = accumulate((info.parts for info in manifest.segments), initial=0)
         self.block_bits = min(max(self.size.bit_length() // 2 - 5, 4), 8)  # 32 documents a block, in a million
+        self.slots = -(-self.size >> self.block_bits) << self.block_bits  # the numbers, up to the end of a block
         self.documents = manifest.documents
         self.topics = manifest.clustering.topics
 
@@ -105,6 +108,24 @@ class Snapshot:
         found = [np.flatnonzero(segment.alive).astype(np.int32) + base for base, segment in self]
         return np.concatenate([np.empty(0, np.int32), *found])
 
+    @lazy
+    def alive(self) -> np.ndarray:
+        """By slot: whether it is a live document's number."""
+        return np.concatenate([*(segment.alive for segment in self.segments), np.zeros(self.slots - self.size, bool)])
+
+    @lazy
+    def first_positions(self) -> np.ndarray:
+        """Of each segment, and then the end. Every array of positions has this one's type."""
+        firsts = np.cumsum([0, *(int(segment.stored.stretches.bounds[-1]) for segment in self.segments)])
+        return firsts.astype(np.int32) if firsts[-1] < 2**31 - 2**16 else firsts  # with room to add a distance
+
+    def derived(self, key: Hashable, make: Callable[[], T]) -> T:
+        """Something worked out from this commit, and cached while there is room. It tells its size in `nbytes`."""
+        if (found := self.files.lists.get((self.manifest.generation, key))) is None:
+            found = make()
+            self.files.lists.put((self.manifest.generation, key), found, found.nbytes)  # type: ignore[attr-defined]
+        return found
+
     def tokens(self, terms: Sequence[str]) -> np.ndarray:
         return np.frombuffer(self.files.keys.tokens(terms), "<u8")
 
@@ -154,11 +175,11 @@ class Snapshot:
         sizes[found] = self._long[1].take(at)
         return sizes
 
-    def endings(self, number: int, extent: int) -> np.ndarray:
-        """For each part of a long document, `records.ending` of its last term."""
+    def text_offset(self, number: int, part: int) -> int:
+        """The characters of a document's text that come before one of its parts."""
         segment = self.segments[at := bisect_right(self.bases, number) - 1]
         start = segment.stored.long_parts[0].searchsorted(np.int32(number - self.bases[at]))
-        return segment.stored.endings[start : start + extent]
+        return int(segment.stored.characters[start : start + part - number].sum()) if part > number else 0
 
     def parts(self, numbers: np.ndarray, context: ReadContext | None = None) -> list[Part]:
         """Stored parts, in one request."""

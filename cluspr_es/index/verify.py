@@ -13,6 +13,7 @@ from cluspr_es.pages.arrays import ranges
 from cluspr_es.pages.file import File
 from cluspr_es.pages.reader import FileReader
 from cluspr_es.reports import Damage, Verification
+from cluspr_es.segment.positions import CHUNK
 from cluspr_es.segment.reader import Segment
 from cluspr_es.segment.stored import IDENTITY
 
@@ -97,7 +98,7 @@ class Inspection:
         keys = np.frombuffer(self.files.keys.identities(stored), IDENTITY)["key"]
         if stored != segment.stored.names() or not np.array_equal(ids["key"], keys):
             return "the documents and the table of ids disagree"
-        rows, lists = segment.all_lists()
+        rows, lists = segment.lexicon.all_lists()
         if rows["topic"].max(initial=0) >= len(snapshot.topics) or (rows["key"][1:] < rows["key"][:-1]).any():
             return "the lexicon is out of order or names an unknown topic"
         matrix = lists.decode(info.parts)
@@ -109,6 +110,12 @@ class Inspection:
             lengths, segment.stored.lengths[segment.stored.heads]
         ):
             return "the postings and the documents' lengths disagree"
+        chunks, stretches = segment.stored.tables.array("chunks", "<u4"), segment.stored.stretches
+        filled = -(-int(segment.stored.lengths.sum(dtype=np.int64)) // CHUNK)
+        if not info.positions or (len(chunks), chunks.sum(dtype=np.int64)) != (filled, info.positions.size):
+            return "the positions and the documents' lengths disagree"
+        if len(stretches.part_starts) != info.parts + 1:
+            return "the stretches and the text disagree"
         return None
 
 

@@ -1,7 +1,7 @@
 """What a migration needs of format 1: its documents, where they came from, their vectors and their tokens' topics.
 
-Today's readers serve for them all; `Stored.long` knows the one table that differs. Whoever changes the layout of any
-of them again must leave its old reader here.
+Today's readers serve for them all; `Stored.long` and `Lexicon` know the tables that differ. Whoever changes the
+layout of any of them again must leave its old reader here.
 """
 
 from collections.abc import Iterator

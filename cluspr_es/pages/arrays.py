@@ -49,6 +49,28 @@ def from_planes(data: bytes, dtype: DTypeLike) -> np.ndarray:
     return rows.reshape(-1).view(dtype)
 
 
+def narrow_planes(numbers: np.ndarray) -> list[bytes]:
+    """Only as many planes as the largest number needs."""
+    width = max(1, (int(numbers.max()).bit_length() + 7) // 8)
+    return [numbers.view(np.uint8)[plane :: numbers.itemsize].tobytes() for plane in range(width)]
+
+
+def join_planes(planes: np.ndarray) -> np.ndarray:
+    """Numbers from a row of bytes for each of their planes. A single row is returned as it is."""
+    if len(planes) == 1:
+        return planes[0]
+    numbers = planes[-1].astype(np.int32)
+    for at in range(len(planes) - 2, -1, -1):
+        numbers <<= 8
+        numbers |= planes[at]
+    return numbers
+
+
+def narrowed(numbers: np.ndarray) -> np.ndarray:
+    """In the smallest unsigned type that holds them."""
+    return numbers.astype(np.min_scalar_type(int(numbers.max(initial=0))))
+
+
 def distinct(numbers: np.ndarray) -> np.ndarray:
     """Of numbers that never fall. Unlike `np.unique`, it does not cost a process's first search an import."""
     first = np.ones(len(numbers), bool)
@@ -58,8 +80,10 @@ def distinct(numbers: np.ndarray) -> np.ndarray:
 
 def ranges(starts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """`arange(start, start + size)` for each pair, end to end."""
-    sizes = sizes.astype(np.int64)
-    return np.repeat(starts - (np.cumsum(sizes) - sizes), sizes) + np.arange(sizes.sum())
+    sizes = sizes.astype(np.int64, copy=False)
+    found = (starts - (sizes.cumsum() - sizes)).repeat(sizes)
+    found += np.arange(len(found))
+    return found
 
 
 def sizes_of(items: Sequence[Sized]) -> np.ndarray:

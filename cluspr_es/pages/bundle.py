@@ -42,8 +42,8 @@ class BundleWriter:
         for block, at in enumerate(range(0, len(rows), _TABLE_BLOCK)):
             self.array(f"{name}/{block}", rows[at : at + _TABLE_BLOCK])
 
-    def strings(self, name: str, values: list[str]) -> None:
-        self._directory.fences[name] = values[::_WORD_BLOCK]
+    def strings(self, name: str, values: Sequence[Any]) -> None:
+        self._directory.fences[name] = list(values[::_WORD_BLOCK])
         for block, at in enumerate(range(0, len(values), _WORD_BLOCK)):
             self.blob(f"{name}/{block}", msgspec.json.encode(values[at : at + _WORD_BLOCK]))
 
@@ -91,9 +91,15 @@ class BundleReader:
             found[name] = cache.put((self._file.id, name), parse(data), len(data) * swell)
         return [found[name] for name in names]
 
-    def strings(self, name: str, blocks: range | None = None) -> list[list[str]]:
+    def strings(self, name: str, blocks: Sequence[int] | None = None) -> list[list[Any]]:
         blocks = range(len(self.directory.fences[name])) if blocks is None else blocks
         return self.cached([f"{name}/{block}" for block in blocks], msgspec.json.decode, swell=7)
+
+    def strings_at(self, name: str, places: np.ndarray) -> list[Any]:
+        blocks, rows = (each.tolist() for each in np.divmod(places, _WORD_BLOCK))
+        wanted = list(set(blocks))
+        loaded = dict(zip(wanted, self.strings(name, wanted), strict=True))
+        return [loaded[block][row] for block, row in zip(blocks, rows, strict=True)]
 
 
 class Table:

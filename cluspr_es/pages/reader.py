@@ -39,7 +39,7 @@ class FileReader:
 
     def follow(self, files: Iterable[tuple[str, File]]) -> None:
         """Share out the cache. Unless a size was asked for, it grows with the postings, between two limits."""
-        roles: dict[str, list[File]] = {"text": [], "postings": [], "vectors": []}
+        roles: dict[str, list[File]] = {"text": [], "postings": [], "positions": [], "vectors": []}
         for role, file in files:
             roles.get(role, []).append(file)
         least, factor = _BESIDE_REPLICA if self.replica else (_LEAST_MB, _PER_POSTINGS)

@@ -14,13 +14,15 @@ sequence: either+
 ?signed: _NOT signed -> negated
        | _MINUS signed -> minus
        | _PLUS signed -> required
-       | atom
+       | near
        | FIELD (atom | RANGE) -> field
+?near: atom (NEAR atom)*
 ?atom: WORD | PHRASE | "(" sequence ")"
 
 _OR.3: /OR(?![^\s("“„])/
 _AND.3: /AND(?![^\s("“„])/
 _NOT.3: /NOT(?![^\s("“„])/
+NEAR.3: /(?i:near|w)\/\d+(?![^\s("“„])/
 _PLUS.3: /\+(?=[\w("“„])/
 _MINUS.3: /-(?=[\w("“„])/
 FIELD.2: /([^\W\d][\w.@-]*|"[^"]+"):(?![\s:)]|\/\/|$)/
@@ -39,14 +41,15 @@ _FOREIGN = [
     (re.compile(pattern), advice)
     for pattern, advice in (
         (
-            rf"{_START}(?:(?i:(?:o?near|w|pre|adj|within|prox|n|p)?/(?:\d+|[sp]|seg|sent|para))|O?NEAR\d*|ADJ\d*)"
+            rf"{_START}(?!(?i:near|w)/\d)"
+            r"(?:(?i:(?:o?near|w|pre|adj|within|prox|n|p)?/(?:\d+|[sp]|seg|sent|para))|O?NEAR\d*|ADJ\d*)"
             rf'(?![^\s()"])|{_START}AROUND\(\d+\)',
-            "Proximity is not supported. Use a quoted phrase, or AND",
+            "Write proximity as price NEAR/5 cap, or as price w/5 cap",
         ),
         (r"&&|\|\||(?<![^\s(:])!(?=[\w(=])|(?<![^\s(])XOR(?!\S)", "Write AND, OR and NOT"),
         (rf"{_START}[−–](?=[^\W\d])", "That dash is not a minus. To exclude, write -"),
         (rf"(?<!\d)\^[\d.]+{_END}", "Boosts are not supported"),
-        (rf"(?<=\))~\d*|~(?:\d\d+|\d*\.\d+){_END}", "~ takes one word, and a distance of at most 2"),
+        (rf"(?<=\))~\d*|~(?:(?<!\x22~)\d\d+|\d*\.\d+){_END}", "~ takes one word, and a distance of at most 2"),
         (
             rf"(?<![^\s(:])/(?=[^/\s]{{0,200}}?[*+?|\[\\])[^/\s]{{1,200}}/{_END}",
             "Regular expressions are not supported",

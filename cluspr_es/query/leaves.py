@@ -5,39 +5,100 @@ from typing import Any
 
 from cluspr_es.errors import QueryError
 from cluspr_es.query.names import Field
-from cluspr_es.query.tree import EVERYTHING, Exact, Fuzzy, Prefix, Purpose, Query, Range, Text, Value
-from cluspr_es.text.analysis import words
+from cluspr_es.query.tree import (
+    EVERYTHING,
+    PERHAPS,
+    Exact,
+    Fuzzy,
+    Pattern,
+    Purpose,
+    Query,
+    Range,
+    Text,
+    Value,
+    Wildcard,
+    check_distance,
+)
+from cluspr_es.text.analysis import fold, is_unspaced, spans, words
 
 _BOUND = r'("[^"]*"|\S+)'
 _RANGE = re.compile(rf"([\[{{])\s*{_BOUND}\s+TO\s+{_BOUND}\s*([\]}}])", re.IGNORECASE)
-_WILD_WORD = re.compile(r"[\w?*@.-]*")  # in a path or an address on the web, ? and * are only punctuation
+_WILD_ADDRESS = re.compile(r"[\w?*.+'-]+@[\w?*.-]+")
+_WILD_WORD = re.compile(r"[\w?*@.'’-]*")  # in a path or an address on the web, ? is only punctuation
 
 
 def leaf(token: Any, field: Field | None, purpose: Purpose) -> Query:
     text = str(token)
     if token.type == "PHRASE":
-        return _phrase(text, field)
+        return _phrase(text, field, purpose)
     if field is None:
         return EVERYTHING if text in ("*", "*:*") else _word(text, None, purpose)
     return _range(text, field) if token.type == "RANGE" else _field_word(text, field, purpose)
 
 
-def _phrase(quoted: str, field: Field | None) -> Query:
-    if quoted[-1] not in '"“”':
-        raise QueryError(f"A phrase cannot take a distance: {quoted}")
+def _phrase(typed: str, field: Field | None, purpose: Purpose) -> Query:
+    quoted, slop = (typed, 0) if typed[-1] in '"“”' else _with_slop(typed)
     text = re.sub(r"\\(.)", r"\1", quoted[1:-1])
     if field and (field.whole or field.name == "id"):
+        if slop:
+            raise QueryError(f"A whole value cannot take a distance: {typed}")
         return Exact(field.name, (text,))
-    typed = quoted[1:-1].split()
-    is_prefix = bool(typed and re.search(r"\w\*$", typed[-1]))
-    for word in [*typed[:-1], typed[-1][:-1]] if is_prefix else typed:
-        if _WILD_WORD.fullmatch(word) and re.search(r"\*|\?\w", word):
-            raise QueryError(
-                rf"In a phrase, only * after its last word is a wildcard: {quoted}. Write \* or \? for text."
-            )
-    if is_prefix:
-        return Prefix(text[:-1], field and field.name)
-    return Value(field.name, text, quoted=True) if field else Text(text, None, stemmed=False)
+    pieces = [_in_phrase(word, purpose) for word in quoted[1:-1].split()]
+    patterns = tuple(pattern for piece in pieces for pattern in piece)
+    if re.search(f"[*?{PERHAPS}]", "".join(patterns)):
+        return Wildcard(patterns, field and field.name, slop)
+    return Value(field.name, text, quoted=True) if field and not slop else Text(text, field and field.name, False, slop)
+
+
+def _with_slop(typed: str) -> tuple[str, int]:
+    quoted, _, slop = typed.rpartition("~")
+    if not slop:
+        raise QueryError(f'Give the slop after the ~, as in "price cap"~2: {typed}')
+    return quoted, distance_of(slop)
+
+
+def distance_of(digits: str) -> int:
+    distance = int(digits.lstrip("0")[:12] or 0)
+    check_distance(distance)
+    return distance
+
+
+def _in_phrase(typed: str, purpose: Purpose) -> list[str]:
+    """A quoted sentence may be a question, so there a last `?` is read both ways."""
+    typed = re.sub(r"\\(.)", lambda escaped: " " if escaped[1] in "*?" else escaped[1], typed)
+    if not (_WILD_WORD.fullmatch(typed) or re.search(r"\w\*$", typed)) or not typed.strip("?"):
+        return words(typed)
+    if is_question(typed) and not typed.endswith("??") and (found := words(typed)):
+        _refuse_question(typed, purpose)
+        return [*found[:-1], found[-1] + ("" if is_unspaced(found[-1]) else PERHAPS)]
+    return patterns_of(typed)
+
+
+def is_question(typed: str) -> bool:
+    """Whether a word's only wildcards could be a sentence's question marks."""
+    return typed.endswith("?") and not re.search(r"[*?]", typed.rstrip("?"))
+
+
+def _refuse_question(typed: str, purpose: Purpose) -> None:
+    if purpose is Purpose.DESTROY and is_question(typed):
+        raise QueryError(f"The ? in {typed} could be a wildcard or a question mark. Leave it out, or use *.")
+
+
+def patterns_of(typed: str) -> list[str]:
+    """The words of a text, each with the wildcards that touch it. Scripts without spaces need no `*` at an end."""
+    text = re.sub(r"\*+", "*", fold(typed))
+    if "*" not in text and "?" not in text:
+        return words(text)
+    wildcards = [(*found.span(), found[0]) for found in re.finditer(r"[*?]+", text)]
+    patterns, open_until = list[str](), -1
+    for start, end, piece in sorted([*spans(text), *wildcards]):
+        if start == open_until and not is_unspaced(piece):
+            patterns[-1] += piece
+        else:
+            patterns.append(piece)
+        open_until = -1 if is_unspaced(piece) else end
+    first = int(patterns[0] == "*" and is_unspaced(text[1:2]))
+    return patterns[first : -1 if patterns[-1] == "*" and is_unspaced(text[-2:-1]) else None]
 
 
 def _field_word(text: str, field: Field, purpose: Purpose) -> Query:
@@ -54,28 +115,28 @@ def _field_word(text: str, field: Field, purpose: Purpose) -> Query:
             return Range(name, low=bound, include_low=inclusive, as_text=field.whole)
         return Range(name, high=bound, include_high=inclusive, as_text=field.whole)
     if field.whole or name == "id" or text.endswith("/*"):
-        if re.search(r"[*?].", text):
-            raise QueryError(
-                f"* may only end a value, and ? is no wildcard: {text}. To search for it as text, quote it."
-            )
+        if re.search(r"\*.|\?", text):
+            return Pattern(name, text)
         return Exact(name, (text.removesuffix("*"),), prefix=text.endswith("*"))
+    if _WILD_ADDRESS.fullmatch(text) and re.search(r"[*?]", text):
+        return Pattern(name, text, addresses=True)
     word = _word(text, name, purpose)
     return Value(name, text) if isinstance(word, Text) and word.stemmed else word
 
 
 def _word(text: str, field: str | None, purpose: Purpose) -> Query:
-    question = r"\?" if purpose is Purpose.DESTROY else r"\?[\w*]"  # at a word's end it is a question's
-    if _WILD_WORD.fullmatch(text) and re.search(question, text):
-        raise QueryError(f"? is not a wildcard: {text}. End the word with *, or with ~ to allow a changed letter.")
-    if re.search(r"\*.*[\w~]", text):
-        raise QueryError(f"* may only end a word: {text}")
+    if not field and re.fullmatch(r"(?i)(near|w)/\d+", text):
+        raise QueryError(f"{text} needs a word or a phrase on each side. In a field, write title:(price {text} cap).")
+    is_wild = "*" in text or ("?" in text and _WILD_WORD.fullmatch(text))
     if fuzzy := re.fullmatch(r"(.+)~([0-9]?)", text):
+        if is_wild:
+            raise QueryError(f"A word cannot have both a wildcard and ~: {text}")
         return Fuzzy(fuzzy[1], field, int(fuzzy[2]) if fuzzy[2] else None)
-    if not text.endswith("*"):
+    if not is_wild or not words(text):
         return Text(text, field)
-    start = text.rstrip("*")
-    is_whole = not words(start[-1:]) and start[-1:].isascii()  # as in ana@*
-    return Text(start, field, stemmed=False) if is_whole else Prefix(start, field)
+    _refuse_question(text, purpose)
+    patterns = patterns_of(text if _WILD_WORD.fullmatch(text) else text.replace("?", " "))
+    return Wildcard(tuple(patterns[:-1] if patterns[-1] == "*" else patterns), field)  # ana@* is the word ana
 
 
 def _range(text: str, field: Field) -> Range:

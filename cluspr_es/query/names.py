@@ -1,7 +1,7 @@
 """Which stored fields a name in a query stands for."""
 
 import difflib
-from collections.abc import Callable, Set
+from collections.abc import Callable, Collection, Set
 from typing import NamedTuple
 
 from cluspr_es.errors import QueryError
@@ -13,6 +13,14 @@ KEYWORD = ".keyword"
 class Field(NamedTuple):
     name: str
     whole: bool = False  # it was named as NAME.keyword: its values count whole, and as text
+
+
+class Named(NamedTuple):
+    """A field to sort or to count by, as `NAME` or `NAME:OPTION`."""
+
+    names: tuple[str, ...]  # its spellings
+    whole: bool
+    option: str
 
 
 class FieldNames:
@@ -34,9 +42,19 @@ class FieldNames:
         """Whether `name: word`, with a space, is a filter."""
         return bool(self.find(name))
 
+    def with_option(self, typed: str, options: Collection[str]) -> Named:
+        name, _, option = typed.strip().rpartition(":")
+        if not name or self.find(typed.strip()):
+            name, option = typed.strip(), ""
+        elif option.lower() not in options and self.find(name):
+            raise QueryError(f"After {name}: comes one of {', '.join(options)}, not {option!r}.")
+        found = self.find(name) or self._refuse(name, "")
+        return Named(tuple(each.name for each in found), found[0].whole, option.lower())
+
     def require(self, name: str) -> list[Field]:
-        if found := self.find(name):
-            return found
+        return self.find(name) or self._refuse(name, " To search for it as text, quote it.")
+
+    def _refuse(self, name: str, advice: str) -> list[Field]:
         known = {*BUILT_IN, *self.stored()}
         shown = ", ".join(sorted(known if len(known) <= 50 else difflib.get_close_matches(name, known, 50, 0)))
-        raise QueryError(f"Unknown field {name!r}. Known fields: {shown}. To search for it as text, quote it.")
+        raise QueryError(f"Unknown field {name!r}. Known fields: {shown}.{advice}")

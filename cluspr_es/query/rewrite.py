@@ -2,10 +2,28 @@
 
 Stop words are left out of `Words` that have other words, unless their capitals show that they are meant. `Words` that
 have nothing else are sought as they are, unless they merely stood beside something else, as in `the "written notice"`.
-No other kind of clause loses a word.
+No other kind of clause loses a word. A long number, alone or among words, is also sought in other groupings.
 """
 
-from cluspr_es.query.tree import MAX_DEPTH, NOTHING, AnyWord, Bool, Fuzzy, Query, Words, any_of, check_text, too_deep
+from dataclasses import replace
+
+from cluspr_es.query.codes import as_code, codes_in
+from cluspr_es.query.tree import (
+    MAX_DEPTH,
+    NOTHING,
+    AnyWord,
+    Bool,
+    Code,
+    Fuzzy,
+    Near,
+    Query,
+    Side,
+    Text,
+    Words,
+    any_of,
+    check_text,
+    too_deep,
+)
 from cluspr_es.text.analysis import Analyzer, Word, pairs, words
 
 
@@ -20,8 +38,10 @@ def _rewritten(query: Query, analyzer: Analyzer, depth: int) -> Query | None:
         raise too_deep()
     if isinstance(query, Words):
         return _words(query, analyzer)
+    if isinstance(query, Near):
+        return replace(query, sides=tuple(tuple(map(_coded, side)) for side in query.sides))
     if not isinstance(query, Bool):
-        return query
+        return _coded(query) if isinstance(query, Text) else query
     roles = query.must, query.should, query.must_not, query.filter
     must, should, must_not, narrowing = (
         tuple(kept for clause in clauses if (kept := _rewritten(clause, analyzer, depth + 1))) for clauses in roles
@@ -30,6 +50,11 @@ def _rewritten(query: Query, analyzer: Analyzer, depth: int) -> Query | None:
         return None
     minimum = query.minimum if len(should) == len(query.should) else min(query.minimum, len(should))
     return Bool(must, should, must_not, narrowing, minimum)
+
+
+def _coded(query: Side) -> Side:
+    groups = isinstance(query, Text) and not query.slop and as_code(query.text)
+    return Code(groups, query.field) if groups else query
 
 
 def _words(query: Words, analyzer: Analyzer) -> Query | None:
@@ -44,7 +69,12 @@ def _words(query: Words, analyzer: Analyzer) -> Query | None:
     needed = max(query.minimum.of(len(sought)), 1)
     if query.edits == 0 and needed == 1:
         paired = [Word(pair, (analyzer.stem(pair),)) for pair in pairs(query.text) if pair not in stop or not content]
-        return AnyWord((*sought, *paired), query.field)
+        codes = codes_in(query.text)
+        plain = [word for word in (*sought, *paired) if (word.folded,) not in codes]
+        return any_of(
+            *([AnyWord(tuple(plain), query.field)] if plain or not codes else []),
+            *(Code(groups, query.field) for groups in codes),
+        )
     return Bool(should=tuple(_near(word, query) for word in sought), minimum=needed)
 
 

@@ -5,17 +5,19 @@ from typing import Any, Literal, NamedTuple
 
 from cluspr_es.errors import QueryError
 from cluspr_es.query.grammar import syntax_tree
-from cluspr_es.query.leaves import leaf
+from cluspr_es.query.leaves import distance_of, is_question, leaf
 from cluspr_es.query.names import FieldNames
 from cluspr_es.query.tree import (
     EVERYTHING,
     MAX_DEPTH,
     Bool,
     Fuzzy,
-    Prefix,
+    Near,
     Purpose,
     Query,
+    Side,
     Text,
+    Wildcard,
     Words,
     any_of,
     check_text,
@@ -26,6 +28,7 @@ from cluspr_es.text.analysis import pairs, words
 Role = Literal["must", "should", "must_not", "filter"]
 
 _PLAIN = re.compile(r"(?!.*\b(?:AND|OR|NOT|XOR|O?NEAR\d*|ADJ\d*)\b)[A-Za-z0-9 ]+")
+_OPERATOR = re.compile(r"[-+]|[^\W\d][\w.]*:|(?:AND|OR|NOT)$")
 _UNSPACED_WORD = 4  # characters; a longer run without spaces is taken for a sentence, when ranking
 
 
@@ -69,7 +72,7 @@ class Syntax:
         if field:
             return self._values(children, field, depth)
         bare, clauses = list[str](), list[Clause]()
-        for child in children:
+        for child in self._without_question_marks(children):
             if self._is_bare(child):
                 bare.append(str(child))
             else:
@@ -84,6 +87,15 @@ class Syntax:
         minimum = int(bool(should) and not must)
         row = Bool(must, should, _having("must_not", clauses), _having("filter", clauses), minimum)
         return Clause(row, "should" if should else "must" if must else "filter")
+
+    def _without_question_marks(self, children: list[Any]) -> list[Any]:
+        """Among other words, a `?` that ends one is punctuation."""
+        stripped = [
+            child.update(value=child.rstrip("?") or child) if hasattr(child, "type") and is_question(child) else child
+            for child in children
+        ]
+        is_sentence = self._purpose is not Purpose.DESTROY and stripped != children
+        return stripped if is_sentence and sum(map(self._is_bare, stripped)) > 1 else children
 
     def _values(self, children: list[Any], field: str, depth: int) -> Clause:
         """`field:(a b)` is either of them."""
@@ -108,6 +120,8 @@ class Syntax:
             return self._row(node.children, field, depth + 1)
         if node.data == "field":
             return self._clause(node.children[1], node.children[0][:-1].strip('"'), depth)
+        if node.data == "near":
+            return self._near(node.children, field, depth)
         if node.data == "required":
             return Clause(self._clause(node.children[0], field, depth + 1).alone(), "must")
         if node.data == "minus" and field and re.match(r"\d", str(node.children[0])):
@@ -124,6 +138,29 @@ class Syntax:
         wanted = tuple(clause.query for clause in inner if clause.role != "must_not")
         return Clause(Bool(wanted, must_not=_having("must_not", inner)), role)
 
+    def _near(self, children: list[Any], field: str | None, depth: int) -> Clause:
+        """It is required, as a phrase is."""
+        sides = tuple(self._alternatives(child, depth) for child in children[::2])
+        distances = tuple(distance_of(operator.partition("/")[2]) for operator in children[1::2])
+        if not all(distances):
+            raise QueryError("Neighbours are 1 apart, so a distance is at least 1.")
+        if field is None:
+            return Clause(Near(sides, distances), "must")
+        each = [Near(sides, distances, found.name) for found in self._names.require(field)]
+        return Clause(Bool(filter=(any_of(*each),)), "filter")
+
+    def _alternatives(self, node: Any, depth: int) -> tuple[Side, ...]:
+        if depth > MAX_DEPTH:
+            raise too_deep()
+        if not isinstance(node, str):
+            if node.data == "either" or (node.data == "sequence" and len(node.children) == 1):
+                return tuple(side for child in node.children for side in self._alternatives(child, depth + 1))
+        elif not _OPERATOR.match(node):
+            found = _worded(leaf(node, None, self._purpose), node)
+            if isinstance(found, Fuzzy) or (isinstance(found, Text | Wildcard) and not found.slop):
+                return (found,)
+        raise QueryError("Each side of NEAR is a word, a phrase without slop, or several of them in (a OR b).")
+
     def _leaf(self, token: Any, field: str | None) -> Clause:
         if field is None:
             return Clause(
@@ -138,7 +175,8 @@ def _having(role: Role, clauses: list[Clause]) -> tuple[Query, ...]:
 
 
 def _worded(query: Query, typed: str) -> Query:
-    if isinstance(query, Text | Prefix | Fuzzy) and not words(query.text):
+    is_blank = isinstance(query, Wildcard) and not any(map(words, query.patterns))
+    if is_blank or (isinstance(query, Text | Fuzzy) and not words(query.text)):
         raise QueryError(
             f"There is no word to exclude or to search for in {typed}: only letters and digits are indexed."
         )

@@ -14,6 +14,9 @@ MAX_LENGTH = 20_000
 MAX_DEPTH = 32
 MAX_TERMS = 2048
 MAX_EXPANSION = 10_000
+MAX_DISTANCE = 1000
+
+PERHAPS = "¿"  # at the end of a pattern: a `?` that may be a wildcard or only a question mark
 
 
 class Purpose(Enum):
@@ -59,18 +62,37 @@ class AnyWord:
 
 @dataclass(frozen=True, slots=True)
 class Text:
-    """One word, or several side by side. A phrase is not `stemmed`."""
+    """One word, or several side by side. A phrase is not `stemmed`. `slop` is Lucene's."""
 
     text: str
     field: str | None = None
     stemmed: bool = True
+    slop: int = 0
 
 
 @dataclass(frozen=True, slots=True)
-class Prefix:
-    """Words side by side as written, of which the last need only start so."""
+class Wildcard:
+    """A phrase of folded words in which `?` is any character and `*` any number of them. `*` alone is any word."""
 
-    text: str
+    patterns: tuple[str, ...]
+    field: str | None = None
+    slop: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Code:
+    """A long number, such as an account's, however its characters are grouped."""
+
+    groups: tuple[str, ...]  # as typed
+    field: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Near:
+    """Each side within so many words of the one before, in either order. A side is any of its alternatives."""
+
+    sides: tuple[tuple["Side", ...], ...]
+    distances: tuple[int, ...]
     field: str | None = None
 
 
@@ -107,6 +129,15 @@ class Exact:
 
 
 @dataclass(frozen=True, slots=True)
+class Pattern:
+    """One of a field's whole values, or of the addresses in them, fits a pattern with `?` and `*`."""
+
+    field: str
+    pattern: str
+    addresses: bool = False
+
+
+@dataclass(frozen=True, slots=True)
 class Range:
     """A date stands for its whole day, month or year. With neither end, any value matches."""
 
@@ -129,7 +160,8 @@ class Bool:
     minimum: int = 0
 
 
-Leaf = Words | AnyWord | Text | Prefix | Fuzzy | Value | Exact | Range
+Side = Text | Wildcard | Fuzzy | Code
+Leaf = Words | AnyWord | Side | Near | Value | Exact | Pattern | Range
 Query = Leaf | Bool
 
 EVERYTHING, NOTHING = Bool(), Bool(minimum=1)
@@ -146,6 +178,11 @@ def check_text(text: str) -> None:
         text.encode()
     except UnicodeEncodeError:
         raise QueryError("The query is not valid text. Check the encoding of where it came from.") from None
+
+
+def check_distance(distance: int) -> None:
+    if distance > MAX_DISTANCE:
+        raise QueryError(f"A distance or slop of {distance:,} words is past the limit of {MAX_DISTANCE:,}.")
 
 
 def too_deep() -> QueryError:

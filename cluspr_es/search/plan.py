@@ -1,20 +1,18 @@
 """A query made ready for one snapshot: the lists that it needs and scores, and how to find its best matches."""
 
-from collections.abc import Mapping, Set
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import NamedTuple
 
 from cluspr_es.search.lists.postings import Postings
-from cluspr_es.search.lists.sets import union_among
-from cluspr_es.search.match.checks import Binder, Inputs, Match, combine
+from cluspr_es.search.match.clauses import Binder, Inputs, Match, combine
 from cluspr_es.search.rank.bm25 import Weighted
 
 
 class Strategy(Enum):
     RANK = auto()  # whatever scores matches: plain words
-    RANK_WITHIN_LIMITS = auto()  # plain words beside filters: whatever scores and passes those matches
-    RANK_THEN_MATCH = auto()  # alternatives and negations: most that score well match, so only those are tested
+    RANK_WITHIN_LIMITS = auto()  # plain words beside filters and negations: whatever scores and passes those matches
     MATCH_THEN_RANK = auto()
 
 
@@ -25,11 +23,19 @@ class Group(NamedTuple):
     minimum: int = 0
 
     def match(self, inputs: Inputs) -> Match:
+        return self.within(inputs, self.limits(inputs))
+
+    def limits(self, inputs: Inputs) -> list[Match]:
+        """What the required and the excluded clauses allow together; no `Match` if there are none."""
         inputs.context.check()
-        must, should, must_not = (
-            [bind(inputs) for bind in role] for role in (self.required, self.optional, self.excluded)
-        )
-        return combine(inputs.snapshot, must, should, self.minimum, must_not)
+        if not (self.required or self.excluded):
+            return []
+        must, must_not = ([bind(inputs) for bind in role] for role in (self.required, self.excluded))
+        return [combine(inputs.snapshot, must, [], 0, must_not)]
+
+    def within(self, inputs: Inputs, limits: list[Match], more: Sequence[Match] = ()) -> Match:
+        """`more` are further alternatives."""
+        return combine(inputs.snapshot, limits, [*(bind(inputs) for bind in self.optional), *more], self.minimum, [])
 
 
 class Marked(NamedTuple):
@@ -45,9 +51,11 @@ class Plan:
     """A list is named by its word's first term, or by a label such as `tax*`."""
 
     needed: Mapping[str, tuple[str, ...]]  # each list to fetch, with its terms
+    made: Mapping[str, Postings]  # the lists of patterns and codes, which planning has had to read
+    terms: Mapping[str, tuple[str, ...]]  # of every list
     weights: Mapping[str, int]  # the lists that score
     words: Mapping[str, str]  # the scoring words as typed, each with its list
-    patterns: tuple[str, ...]  # the lists of the scoring prefixes and fuzzy words
+    patterns: tuple[str, ...]  # the lists of the scoring patterns and codes
     marked: tuple[Marked, ...]
     root: Group
     strategy: Strategy
@@ -56,19 +64,6 @@ class Plan:
 
     def weighted(self, fetched: Mapping[str, Postings]) -> list[Weighted]:
         return [(fetched[name], weight) for name, weight in {**dict.fromkeys(self.patterns, 1), **self.weights}.items()]
-
-    def match(self, inputs: Inputs, related: list[Postings]) -> Match:
-        root, scope = self.root, inputs.scope
-        if self.open_ended and related:
-            wider = Match.exactly(union_among(inputs.snapshot, related, scope))
-            root = root._replace(optional=(*root.optional, lambda _: wider))
-        if scope is not None:
-            root = root._replace(required=(*root.required, lambda _: Match.exactly(scope)))
-        return root.match(inputs)
-
-    def limits(self, inputs: Inputs) -> Match:
-        """What the filters and negations allow, whatever the words."""
-        return self.root._replace(optional=(), minimum=0).match(inputs)
 
     def at_least(self, fetched: Mapping[str, Postings]) -> int:
         """A number that the matches reach, known without listing any."""

@@ -1,33 +1,36 @@
-"""One search under way: its plan routed, its lists fetched once, and its best documents found."""
+"""One search under way: its plan routed, its lists fetched once, and its first documents found."""
 
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
 from cluspr_es.index.snapshot import Snapshot
 from cluspr_es.pages.context import ReadContext
+from cluspr_es.query.names import Named
 from cluspr_es.search.lists.fetching import fetch
-from cluspr_es.search.lists.sets import union
-from cluspr_es.search.match.checks import Inputs, Match, combine
-from cluspr_es.search.match.confirming import all_matches, count_past
+from cluspr_es.search.lists.sets import intersection, union
+from cluspr_es.search.match.clauses import Inputs, Match
 from cluspr_es.search.options import SearchOptions
 from cluspr_es.search.plan import Plan, Strategy
 from cluspr_es.search.rank import bm25
-from cluspr_es.search.rank.candidates import Candidate, open_candidates, verified
+from cluspr_es.search.rank.bm25 import Weighted
+from cluspr_es.search.rank.candidates import Candidate, open_candidates
 from cluspr_es.search.semantic.rerank import DEPTH, Asked, rerank
 from cluspr_es.search.semantic.router import ROUTED_TOPICS, Route, emphasise, route, weigh_related
-
-Leaders = tuple[np.ndarray, np.ndarray, dict[int, int]]  # documents, scores, and the parts where checks succeeded
+from cluspr_es.search.values import sorting
+from cluspr_es.segment.lazy import lazy
 
 _AT_ONCE = 2000
 
 
 class Retrieval:
-    def __init__(self, snapshot: Snapshot, context: ReadContext, plan: Plan, options: SearchOptions) -> None:
+    def __init__(
+        self, snapshot: Snapshot, context: ReadContext, plan: Plan, options: SearchOptions, sort: Sequence[Named] = ()
+    ) -> None:
         self.options = options
-        self.mode = "lexical" if options.all or not plan.words else options.mode
-        routing = options.routing or ("exact" if options.all else snapshot.settings.policy.routing)
+        self.mode = "lexical" if options.all or sort or not plan.words else options.mode
+        routing = options.routing or ("exact" if options.is_exhaustive else snapshot.settings.policy.routing)
         self._pruned = routing == "abstracts" and bool(plan.words)
         self.route = Route([], {})
         if snapshot.topics and (self.mode != "lexical" or self._pruned):
@@ -36,84 +39,94 @@ class Retrieval:
             )
         added = dict(zip(self.route.related, snapshot.analyzer.stems(list(self.route.related)), strict=True))
         self.plan, self.added = _within(self.route.topics, snapshot, plan, added) if self._pruned else (plan, added)
-        fetched = fetch(snapshot, {term: (term,) for term in self.added.values()} | dict(self.plan.needed), context)
+        wanted = {term: (term,) for term in self.added.values()} | dict(self.plan.needed)
+        fetched = fetch(snapshot, wanted, context) | dict(plan.made)
         self.inputs = Inputs(snapshot, context, fetched)
         self.related = [weigh_related(self.route.related[w], fetched[term], fetched) for w, term in self.added.items()]
         self._typed = self.plan.weighted(fetched)
         self.own = self._typed if self.mode == "lexical" else emphasise(snapshot, self._typed, plan.words)
         self._terms = self.own + self.related
+        self._orders = [sorting.keys(self.inputs, field) for field in sort]
 
-    def page(self, sentence: str) -> list[Candidate]:
-        """The hits asked for. `sentence` is the query as typed, if it has no syntax."""
-        options = self.options
-        end = options.offset + (options.limit or 0)
-        candidates = self._best(max(end, DEPTH[self.mode])) if options.limit else []
+    @lazy
+    def _limits(self) -> list[Match]:
+        return self.plan.root.limits(self.inputs)
+
+    @lazy
+    def matched(self) -> Match:
+        """The documents that match the query's own words."""
+        return self._match(self._typed, ())
+
+    @lazy
+    def _found(self) -> Match:
+        """With those that only related words bring in."""
+        if not self.related:
+            return self.matched
+        wider = [Match(postings) for postings, _ in self.related] if self.plan.open_ended else []
+        return self._match(self._terms, wider)
+
+    def _match(self, terms: list[Weighted], wider: Sequence[Match]) -> Match:
+        if not self._pruned:
+            return self.plan.root.within(self.inputs, self._limits, wider)
+        reached = union(self.inputs.snapshot, [postings for postings, _ in terms])
+        if self.plan.strategy is Strategy.RANK:
+            return Match(reached)
+        docs, spots = self.plan.root.within(self.inputs, self._limits, wider)
+        return Match(intersection(self.inputs.snapshot, [reached, docs]), spots)
+
+    def count(self, limit: int, related: bool = False) -> int:
+        """How many documents match, or with `related` can be found; or some number above `limit`."""
+        if not self._pruned and (least := self.plan.at_least(self.inputs.fetched)) > limit:
+            return least
+        return len((self._found if related else self.matched).docs)
+
+    def are_related(self, candidates: list[Candidate]) -> list[bool]:
+        """Which have none of the query's own words."""
+        if not (self.related and self.plan.open_ended and candidates):
+            return [False] * len(candidates)
+        if not self._typed:
+            return [True] * len(candidates)
+        docs = np.array([candidate.number for candidate in candidates])
+        return [not score for score in bm25.by_term(self.inputs.snapshot, self._typed, docs).sum(axis=0).tolist()]
+
+    def order(self, candidate: Candidate) -> tuple[Any, ...]:
+        if self._orders:
+            return *[int(order[candidate.number]) for order in self._orders], candidate.head.id
+        return -candidate.score, candidate.head.id
+
+    def leading(self, count: int, sentence: str) -> list[Candidate]:
+        """The first so many, in order. `sentence` is the query as typed, if it has no syntax."""
+        if not count:
+            return []
+        candidates = sorted(self._open(*self._first(max(count, DEPTH[self.mode]))), key=self.order)
         if self.mode != "lexical":
             is_plain = self.plan.strategy is Strategy.RANK and sentence
             asked = Asked(sentence if is_plain else " ".join(self.plan.words), self.plan.words, self._typed, self.own)
-            candidates = rerank(self.inputs, self.mode, asked, candidates)
-        return candidates[options.offset : end]
+            candidates = rerank(self.inputs, self.mode, asked, candidates[: max(count, DEPTH[self.mode])])
+        return candidates[:count]
 
-    def everything(self) -> tuple[int, Iterator[list[Candidate]]]:
-        """How many documents match; and in batches, in no order, some that include the page asked for."""
-        docs, parts = all_matches(self.inputs, self._match())
-        limit, offset, total = self.options.limit, self.options.offset, len(docs)
-        if limit == 0:
-            return total, iter(())
-        docs, scores = bm25.best(self.inputs.snapshot, self._terms, total if limit is None else offset + limit, docs)
-        slices = (slice(at, at + _AT_ONCE) for at in range(0, len(docs), _AT_ONCE))
-        return total, (open_candidates(self.inputs, docs[some], scores[some], self._terms, parts) for some in slices)
+    def in_batches(self, count: int) -> Iterator[list[Candidate]]:
+        """In no order, some that include the first so many, without holding all their texts at once."""
+        if not count:
+            return
+        docs, scores = self._first(count)
+        for at in range(0, len(docs), _AT_ONCE):
+            yield self._open(docs[at : at + _AT_ONCE], scores[at : at + _AT_ONCE])
 
-    def count(self, limit: int) -> int:
-        """How many documents this search can find, or some number above `limit`."""
-        if not self._pruned and (least := self.plan.at_least(self.inputs.fetched)) > limit:
-            return least
-        return count_past(self.inputs, self._match(), limit)
+    def _first(self, count: int) -> tuple[np.ndarray, np.ndarray]:
+        snapshot, strategy = self.inputs.snapshot, self.plan.strategy
+        if self._orders:
+            docs = sorting.first(self.inputs, self.matched.docs, self._orders, count)
+            return docs, bm25.scores_of(snapshot, self._terms, docs)
+        if strategy is Strategy.RANK:
+            return bm25.best(snapshot, self._terms, count)
+        if strategy is Strategy.RANK_WITHIN_LIMITS:
+            return bm25.best(snapshot, self._terms, count, self._limits[0].docs, scoring=True)
+        return bm25.best(snapshot, self._terms, count, self._found.docs)
 
-    def _match(self, scope: np.ndarray | None = None) -> Match:
-        snapshot = self.inputs.snapshot
-        if not self._pruned:
-            return self.plan.match(self.inputs._replace(scope=scope), [postings for postings, _ in self.related])
-        reached = Match.exactly(union(snapshot, [postings for postings, _ in self._terms]))
-        if self.plan.strategy is Strategy.RANK:
-            return reached
-        match = self.plan.match(self.inputs._replace(scope=scope), [postings for postings, _ in self.related])
-        return combine(snapshot, [reached, match], [], 0, [])
-
-    def _best(self, k: int) -> list[Candidate]:
-        match self.plan.strategy:
-            case Strategy.RANK:
-                leaders: Leaders = (*bm25.best(self.inputs.snapshot, self._terms, k), {})
-            case Strategy.RANK_WITHIN_LIMITS:
-                leaders = self._best_of(self.plan.limits(self.inputs), k, scoring=True)
-            case Strategy.RANK_THEN_MATCH:
-                leaders = self._matching_leaders(k) or self._best_of(self._match(), k)
-            case Strategy.MATCH_THEN_RANK:
-                leaders = self._best_of(self._match(), k)
-        docs, scores, parts = leaders
-        return open_candidates(self.inputs, docs, scores, self._terms, parts)[:k]
-
-    def _best_of(self, match: Match, k: int, scoring: bool = False) -> Leaders:
-        rank = partial(bm25.best, self.inputs.snapshot, self._terms, among=match.maybe, scoring=scoring)
-        return verified(self.inputs, match, rank, k) if match.check else (*rank(k), {})
-
-    def _matching_leaders(self, k: int) -> Leaders | None:
-        """None if too few of the leaders match."""
-        snapshot = self.inputs.snapshot
-        for wanted in (k, 8 * k):
-            docs, scores = bm25.best(snapshot, self._terms, wanted)
-            if len(docs) < wanted:
-                break
-            passed, parts = all_matches(self.inputs, self._match(np.sort(docs).astype(np.int32)))
-            if len(passed) == len(docs):
-                return docs, scores, parts
-            matching = set(passed.tolist())
-            good = np.array([doc in matching for doc in docs.tolist()]) & (
-                scores > scores.min()
-            )  # others may tie with the last
-            if np.count_nonzero(good) >= k:
-                return *bm25.leaders(snapshot, docs[good], scores[good], k), parts
-        return None
+    def _open(self, docs: np.ndarray, scores: np.ndarray) -> list[Candidate]:
+        matches = [self._found] if self.plan.strategy is Strategy.MATCH_THEN_RANK else self._limits
+        return open_candidates(self.inputs, docs, scores, self._terms, matches[0].spots if matches else ())
 
 
 def _within(topics: list[int], snapshot: Snapshot, plan: Plan, added: dict[str, str]) -> tuple[Plan, dict[str, str]]:

@@ -1,28 +1,33 @@
 """The one way into search, for the command, the library and the service."""
 
 from collections.abc import Sequence, Set
+from dataclasses import replace
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from cluspr_es.commit.manifest import ABSTRACT
-from cluspr_es.documents import Document, Results, Routing
+from cluspr_es.documents import Document, Hit, Results, Routing
 from cluspr_es.errors import NotFoundError
 from cluspr_es.index.snapshot import Snapshot
 from cluspr_es.pages.context import ReadContext
 from cluspr_es.query.names import FieldNames
 from cluspr_es.query.syntax import Syntax
-from cluspr_es.query.tree import Purpose, Query, Words
+from cluspr_es.query.tree import EVERYTHING, Bool, Purpose, Query, Words
 from cluspr_es.reports import Topic
-from cluspr_es.search.match.confirming import all_matches
+from cluspr_es.search import duplicates, emptiness, similar
+from cluspr_es.search.lists.postings import NONE
+from cluspr_es.search.lists.sets import Numbers, listed
 from cluspr_es.search.match.ranges import Rules
 from cluspr_es.search.match.spelling import suggest
-from cluspr_es.search.options import SearchOptions
+from cluspr_es.search.options import COUNTED, SearchOptions
 from cluspr_es.search.planner import make_plan
 from cluspr_es.search.present.snippets import Snippet
 from cluspr_es.search.rank.candidates import Candidate
 from cluspr_es.search.retrieval import Retrieval
 from cluspr_es.search.showing import Display
+from cluspr_es.search.values import facets, sorting
 from cluspr_es.segment.lazy import lazy
 from cluspr_es.text.analysis import pairs
 
@@ -38,6 +43,7 @@ class Searcher:
         self._snapshot = snapshot
         self._context = context or ReadContext()
         self._elasticsearch = elasticsearch
+        self._names = FieldNames(lambda: snapshot.fields)
 
     def as_elasticsearch(self) -> "Searcher":
         """The same, but days are UTC's and a reversed range is only empty."""
@@ -59,24 +65,41 @@ class Searcher:
     def size(self) -> int:
         return self._snapshot.documents
 
-    def _start(self, query: str | Query, options: SearchOptions, purpose: Purpose) -> Retrieval:
-        tree = Syntax(FieldNames(lambda: self.fields), purpose).parse(query) if isinstance(query, str) else query
+    def _tree(self, query: str | Query, options: SearchOptions, purpose: Purpose) -> Query:
+        """The query with its filters. Beside a document to resemble, it is one more of them."""
+        if (
+            isinstance(query, str)
+            and not query.strip()
+            and (options.filters or options.like or options.sort or options.facets)
+        ):
+            query = EVERYTHING
+        tree = Syntax(self._names, purpose).parse(query) if isinstance(query, str) else query
+        filters = tuple(Syntax(self._names, Purpose.LIST).parse(each) for each in options.filters)
+        if options.like is not None:
+            filters = filters if tree == EVERYTHING else (tree, *filters)
+            tree = similar.like(self._snapshot, self._number(options.like), self._context)
+        if not filters:
+            return tree
+        root = tree if isinstance(tree, Bool) else Bool(should=(tree,), minimum=1)
+        return replace(root, filter=root.filter + filters)
+
+    def _start(self, tree: Query, options: SearchOptions, purpose: Purpose) -> Retrieval:
+        sort = [self._names.with_option(each, sorting.DIRECTIONS) for each in options.sort]
         plan = make_plan(self._snapshot, tree, Rules(purpose, self._elasticsearch), self._context)
-        return Retrieval(self._snapshot, self._context, plan, options)
+        return Retrieval(self._snapshot, self._context, plan, options, sort)
 
     def search(self, query: str | Query, options: SearchOptions) -> Results:
         """Hits with their snippets, and how they were found. Text is read as the query syntax."""
-        search, text = self._start(query, options, Purpose.LIST if options.all else Purpose.RANK), _as_typed(query)
-        display, total = Display(search), None
-        if options.all:
-            total, batches = search.everything()
-            hits = [hit for candidates in batches for hit in display.hits(candidates)]
-            hits = sorted(hits, key=lambda hit: (-hit.score, hit.id))[options.offset :][: options.limit]
-        else:
-            hits = display.hits(search.page(text))
+        purpose, text = Purpose.LIST if options.all or options.sort else Purpose.RANK, _as_typed(query)
+        tree = self._tree(query, options, purpose)
+        search = self._start(tree, options, purpose)
+        counted = self._facets(search)
+        total = search.count(limit := self.size if options.all else COUNTED)
+        hits = _hits(search, "" if options.like else text)
         plan, fetched = search.plan, search.inputs.fetched
         searched = sorted(set().union(*(postings.topics for postings in fetched.values())))
         unknown = [word for word, name in plan.words.items() if name in fetched and not len(fetched[name])]
+        unknown = [] if options.like else unknown
         typo = suggest(self._snapshot, text, unknown, self._context) if unknown and isinstance(query, str) else None
         return Results(
             query=text,
@@ -84,33 +107,55 @@ class Searcher:
             topics=Routing(searched, len(self._snapshot.topics), search.route.topics),
             words=[*plan.words, *plan.patterns],
             added=list(search.added),
-            total=total,
+            total=min(total, limit),
+            more=total > limit,
+            facets={name: each.buckets for name, each in counted.items()},
+            facets_cut={name: each.left_out for name, each in counted.items() if each.left_out},
+            why_empty=None if total or hits or not self.size else emptiness.explain(tree, self.count),
             pages_read=self._context.pages,
             suggestion=typo,
             unknown=[] if self._snapshot.settings.policy.keywords_only else [w for w in unknown if not pairs(w)],
         )
 
+    def _facets(self, search: Retrieval) -> dict[str, facets.Counted]:
+        """By field as it was typed; a field that is counted again goes by its interval too."""
+        asked = {typed: self._names.with_option(typed, facets.INTERVALS) for typed in search.options.facets}
+        found: dict[str, facets.Counted] = {}
+        docs = listed(search.matched.docs) if asked else NONE
+        for typed, facet in asked.items():
+            name = typed.strip()[: -len(facet.option) - 1] if facet.option else typed.strip()
+            key = name if name not in found else f"{name}:{facet.option or 'value'}"
+            found[key] = facets.count(search.inputs, docs, facet, search.options.buckets)
+        return found
+
     def page(self, query: Query, options: SearchOptions) -> "Page":
         """The same hits, for a caller who chooses what to show of each."""
         search = self._start(query, options, Purpose.RANK)
-        return Page(search, search.page(_as_typed(query)))
+        end = options.offset + options.limit if options.limit else 0
+        return Page(search, search.leading(end, _as_typed(query))[options.offset :])
+
+    def _matches(self, query: str | Query, purpose: Purpose) -> Numbers:
+        tree = Syntax(self._names, purpose).parse(query) if isinstance(query, str) else query
+        return self._start(tree, _LISTING, purpose).matched.docs
 
     def count(self, query: str | Query) -> int:
         """How many documents match the query's own words."""
-        return self._start(query, _LISTING, Purpose.LIST).count(self.size)
+        return len(self._matches(query, Purpose.LIST))
 
     def matches(self, query: str | Query, purpose: Purpose = Purpose.LIST) -> np.ndarray:
         """Those documents' numbers."""
-        search = self._start(query, _LISTING, purpose)
-        return all_matches(search.inputs, search.plan.match(search.inputs, []))[0]
+        return listed(self._matches(query, purpose))
 
     def exist(self, ids: Sequence[str]) -> list[bool]:
         return list((self._snapshot.find(ids) >= 0).tolist())
 
-    def document(self, id: str) -> Document:
-        if (document := self.documents([id])[0]) is None:
+    def _number(self, id: str) -> int:
+        if (number := int(self._snapshot.find([id])[0])) < 0:
             raise NotFoundError(f"There is no document {id!r} in {self.name!r}.")
-        return document
+        return number
+
+    def document(self, id: str) -> Document:
+        return self._snapshot.read(np.array([self._number(id)]), self._context)[0]
 
     def documents(self, ids: Sequence[str], text: bool = True) -> list[Document | None]:
         """Without `text`, that is left empty, and of a long document only the first part is read."""
@@ -148,7 +193,7 @@ class Page:
         asked = self._search.options
         seen = asked.offset + len(self.hits) if self.hits else 0
         is_last_page = len(self.hits) < (asked.limit or 0) and bool(self.hits or not asked.offset)
-        return seen if is_last_page or seen > limit else self._search.count(limit)
+        return seen if is_last_page or seen > limit else self._search.count(limit, related=True)
 
     @lazy
     def texts(self) -> list[str]:
@@ -161,6 +206,25 @@ class Page:
 
     def text_for(self, at: int, field: str | None, fragments: int) -> list[str]:
         return self._display.text_for(self._candidates[at], field, fragments)
+
+
+def _hits(search: Retrieval, sentence: str) -> list[Hit]:
+    options, display = search.options, Display(search)
+    end = len(search.matched.docs) if options.limit is None else options.offset + options.limit if options.limit else 0
+    if options.collapse:
+        groups = duplicates.fold(search, end, sentence)[options.offset :]
+        hits = display.hits([group.first for group in groups])
+        for hit, group in zip(hits, groups, strict=True):
+            hit.duplicates = group.others
+        return hits
+    if options.limit is not None:
+        return display.hits(search.leading(end, sentence)[options.offset :])
+    found = [
+        pair
+        for some in search.in_batches(end)
+        for pair in zip(map(search.order, some), display.hits(some), strict=True)
+    ]
+    return [hit for _, hit in sorted(found, key=itemgetter(0))][options.offset :]
 
 
 def _as_typed(query: str | Query) -> str:

@@ -1,12 +1,15 @@
 """What is shown of a search's candidates: hits with snippets, and fragments of chosen fields."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
 
-from cluspr_es.documents import Hit
+from cluspr_es.documents import Hit, MatchedField, Passage
 from cluspr_es.fields.flat import flatten
 from cluspr_es.search.plan import Marked
+from cluspr_es.search.present import passages
+from cluspr_es.search.present.marking import word_offset
 from cluspr_es.search.present.snippets import LENGTH, Snippet, Snippets, Wanted
 from cluspr_es.search.rank.bm25 import Weighted
 from cluspr_es.search.rank.candidates import Candidate, part_merits
@@ -28,27 +31,91 @@ class Display:
     def _snippets(self, marked: Sequence[Marked], lists: list[Weighted], length: int) -> Snippets:
         search, terms = self._search, dict[str, Wanted]()
         for postings, weight in lists:
-            own = search.plan.needed.get(postings.term)
+            own = search.plan.terms.get(postings.term)
             terms |= dict.fromkeys(own or [postings.term], Wanted(postings.idf * weight, own is None))
         typed = {each.word: each.name for each in marked if each.name in terms}
         return Snippets(search.inputs.snapshot.analyzer, terms, search.added | typed, length)
 
     def hits(self, candidates: list[Candidate]) -> list[Hit]:
+        found = zip(candidates, self._cut(candidates), self._search.are_related(candidates), strict=True)
+        hits = [
+            Hit(each.head.id, each.score, each.head.title, snippet, each.head.fields, highlights, related=related)
+            for each, (snippet, highlights), related in found
+        ]
+        self._mark_titles([hit for hit in hits if hit.title])
+        self._show_fields([hit for hit in hits if hit.fields and not _has_own_mark(hit)])
+        if self._search.options.passages:
+            for hit, passage in zip(hits, self._passages(candidates), strict=True):
+                hit.passage = passage
+        return hits
+
+    def _cut(self, candidates: list[Candidate]) -> list[Snippet]:
         snippets = self._for_hits
         texts = [
             each.text or each.head.title or " · ".join(value for _, value in flatten(each.head.fields))
             for each in candidates
         ]
-        bodies = [_body(text, each.head.title) for text, each in zip(texts, candidates, strict=True)]
-        cut = snippets.one_each(bodies)
+        bodies = [
+            text if each.word is not None else _body(text, each.head.title)
+            for text, each in zip(texts, candidates, strict=True)
+        ]
+        cut = snippets.one_each(bodies, [each.word for each in candidates])
         # The title is repeated only if nothing else matches.
         if bare := [at for at, (_, marked) in enumerate(cut) if not marked and bodies[at] is not texts[at]]:
             for at, snippet in zip(bare, snippets.one_each([texts[at] for at in bare]), strict=True):
                 cut[at] = snippet
+        return cut
+
+    def _mark_titles(self, hits: list[Hit]) -> None:
+        if hits and self._is_sought_in("title"):
+            marks = self._cutter("title", LENGTH).highlights([hit.title for hit in hits])
+            for hit, highlights in zip(hits, marks, strict=True):
+                hit.title_highlights = highlights
+
+    def _show_fields(self, hits: list[Hit]) -> None:
+        """Give each the field that has most of the query's words, if any has one."""
+        by_field: dict[str, dict[int, list[str]]] = defaultdict(lambda: defaultdict(list))
+        for at, hit in enumerate(hits if self._search.plan.marked else ()):
+            for name, value in flatten(hit.fields):
+                by_field[name][at].append(value)
+        most = [0] * len(hits)
+        for name, values in by_field.items():
+            texts = [", ".join(each) for each in values.values()]
+            cut = self._cutter(name, LENGTH).one_each(texts) if self._is_sought_in(name) else []
+            for at, (snippet, highlights) in zip(values, cut, strict=False):
+                own = len({snippet[start:end].lower() for start, end, related in highlights if not related})
+                if own > most[at]:
+                    most[at], hits[at].matched_field = own, MatchedField(name, snippet, highlights)
+
+    def _passages(self, candidates: list[Candidate]) -> list[Passage]:
+        """Of a long document, the best part is read with its neighbours, since a passage may run over."""
+        snapshot, context = self._search.inputs.snapshot, self._search.inputs.context
+        extents = snapshot.extents(np.array([each.number for each in candidates], np.int64)).tolist()
+        texts, known, offsets = [], [], []
+        for each, extent in zip(candidates, extents, strict=True):
+            parts = np.arange(max(each.part - 1, each.number), min(each.part + 2, each.number + extent))
+            pieces = [part.text for part in snapshot.parts(parts, context)] if extent > 1 else [each.text]
+            before = len(pieces[0]) if each.part > each.number else 0
+            texts.append("".join(pieces))
+            known.append(None if each.word is None else before + word_offset(each.text, each.word))
+            offsets.append(snapshot.text_offset(each.number, int(parts[0])))
+        cutter = self._snippets(self._search.plan.marked, self._search.own + self._search.related, passages.LENGTH)
+        bounds = [passages.around(text, *at) for text, at in zip(texts, cutter.stretches(texts, known), strict=True)]
         return [
-            Hit(each.head.id, each.score, each.head.title, snippet, each.head.fields, highlights)
-            for each, (snippet, highlights) in zip(candidates, cut, strict=True)
+            Passage(offset + start, offset + end, text[start:end])
+            for text, offset, (start, end) in zip(texts, offsets, bounds, strict=True)
         ]
+
+    def _is_sought_in(self, field: str) -> bool:
+        return any(each.field in (None, field) for each in self._search.plan.marked)
+
+    def _cutter(self, field: str | None, length: int) -> Snippets:
+        """For what was sought in a field. Most queries name none, and so need only one."""
+        if field and all(each.field is None for each in self._search.plan.marked):
+            field = None
+        if (field, length) not in self._cutters:
+            self._cutters[field, length] = self._snippets(*self._sought_in(field), length)
+        return self._cutters[field, length]
 
     def _sought_in(self, field: str | None) -> tuple[list[Marked], list[Weighted]]:
         fetched = self._search.inputs.fetched
@@ -61,10 +128,7 @@ class Display:
 
         With no `length`, a stretch is a whole value. With no `count`, all that have a mark are given.
         """
-        key = field, min(length or _WHOLE, _WHOLE)
-        if key not in self._cutters:
-            self._cutters[key] = self._snippets(*self._sought_in(field), key[1])
-        return self._cutters[key].best(values, count)
+        return self._cutter(field, min(length or _WHOLE, _WHOLE)).best(values, count)
 
     def text_for(self, candidate: Candidate, field: str | None, count: int) -> list[str]:
         """As little of a document's text as holds its best `count` fragments: of a long one, as many parts."""
@@ -77,6 +141,10 @@ class Display:
         merits[candidate.part - candidate.number] = np.inf  # where a phrase was found
         best = np.argsort(-merits, kind="stable")[:count]
         return [part.text for part in snapshot.parts(np.sort(parts[best[merits[best] > 0]]), context)]
+
+
+def _has_own_mark(hit: Hit) -> bool:
+    return any(not related for _, _, related in hit.highlights + hit.title_highlights)
 
 
 def _body(text: str, title: str) -> str:

@@ -11,25 +11,26 @@ import msgspec
 import numpy as np
 from scipy.sparse import csc_array
 
-from cluspr_es.pages.arrays import sizes_of
+from cluspr_es.pages.arrays import narrowed, sizes_of
 from cluspr_es.pages.bundle import BundleWriter
 from cluspr_es.pages.writer import FileWriter, Uploader
 from cluspr_es.segment import records
 from cluspr_es.segment.batch import DocumentBatch
-from cluspr_es.segment.columns import by_column
+from cluspr_es.segment.columns import ColumnsWriter, Headings
 from cluspr_es.segment.info import SegmentInfo
 from cluspr_es.segment.origins import Origin
 from cluspr_es.segment.postings import Lists
 from cluspr_es.segment.stored import long_documents, padded_parts
-from cluspr_es.segment.term_counter import TermCounter
+from cluspr_es.segment.stretches import STRETCHES
+from cluspr_es.segment.term_counter import Counted, TermCounter
 from cluspr_es.segment.text import TextWriter
-from cluspr_es.text.analysis import Analyzer, words
+from cluspr_es.text.analysis import Analyzer
 from cluspr_es.text.model import Model
 
 MAX_WEIGHT = 70_000_000  # about 12 bytes of memory each at the peak
-_TAIL = 60  # characters that hold a text's last word, as a rule
-_PART_WEIGHT, _WORD_WEIGHT, _VALUE_WEIGHT = 16, 32, 4
+_PART_WEIGHT, _WORD_WEIGHT = 16, 32
 _BYTES_A_UNIT = 10  # a record weighs at least so much, however few words it has
+_CHUNKS_AT_ONCE = 256
 _MANY_WORDS = 700_000  # past these, the peak is the vocabulary's and not the postings'
 
 
@@ -40,10 +41,11 @@ class Draft:
     info: SegmentInfo
     terms: list[str]
     tokens: np.ndarray
+    firsts: np.ndarray  # by term, where its positions start
     matrix: Callable[[], csc_array]  # parts × terms: twice the count, plus one if the title or a field has the term
 
     def encode(self) -> Lists:
-        return Lists.encode(self.matrix())
+        return Lists.encode(self.matrix(), self.firsts)
 
 
 class Builder:
@@ -58,39 +60,33 @@ class Builder:
         self._text = TextWriter(uploader, pool)
         self._vectors = FileWriter(uploader)
         self._passages: list[int] = []
-        self._endings = array("H")
+        self._characters = array("I")
         self._ids: list[bytes] = []  # a JSON array for each batch: as objects they would take five times as much
         self._rows: list[np.ndarray] = []
         self._origins: dict[Origin, int] = defaultdict(count().__next__)
         self._origin_of = array("I")
-        self._columns: dict[str, list[np.ndarray]] = defaultdict(list)
-        self._values = self._bytes = 0
+        self._columns = ColumnsWriter()
+        self._fields: list[np.ndarray] = []  # of each stretch
+        self._bytes = 0
 
     @property
     def weight(self) -> int:
-        words = self._counter.words + 6 * max(self._counter.words - _MANY_WORDS, 0)
-        counted = self._counter.postings + words * _WORD_WEIGHT
-        counted += self.parts * _PART_WEIGHT + self._values * _VALUE_WEIGHT
-        return max(counted, self._bytes // _BYTES_A_UNIT)
+        postings, occurrences, words = self._counter.progress
+        words += 6 * max(words - _MANY_WORDS, 0)
+        counted = postings + words * _WORD_WEIGHT + self.parts * _PART_WEIGHT + self._columns.weight
+        return max(counted, occurrences * 2 // 3, self._bytes // _BYTES_A_UNIT)
 
     def add(self, batch: DocumentBatch, vectors: Sequence[np.ndarray] | None = None) -> np.ndarray:
         """Returns the documents' numbers. `vectors`, one array for each part, saves computing them again."""
         texts, stored, places = self._in_parts(batch)
         numbers = places + self.parts
-        headings = [document.title for document in batch.documents]
-        if any(batch.fields):
-            columns, headings = by_column(batch.fields, numbers, headings)
-            for name, rows in columns.items():
-                self._columns[name].append(rows)
-                self._values += len(rows)
-        by_part = np.full(len(texts), "", object)
-        by_part[places] = headings
+        headings = self._columns.add([document.title for document in batch.documents], batch.fields, numbers)
         if self._model:
             self._add_vectors(self._model.passage_vectors(_titled(stored)) if vectors is None else vectors)
         self._note(batch, numbers)
         self._text.add(stored)
         self._bytes += sum(map(len, stored))
-        self._counter.add(texts, by_part.tolist())
+        self._count(texts, headings)
         self.parts += len(texts)
         return self._rows[-1]["number"]
 
@@ -103,12 +99,19 @@ class Builder:
             pieces, stored[place : place + 1] = records.split(batch.documents[at])
             texts[place : place + 1], extents[at] = pieces, len(pieces)
             if len(pieces) > 1:
-                self._endings.extend(map(self._ending, pieces))
+                self._characters.extend(map(len, pieces))
         return texts, stored, extents.cumsum() - extents
 
-    def _ending(self, text: str) -> int:
-        found = words(text[-_TAIL:])[1:] or words(text) or [""]
-        return records.ending(self._analyzer.stem(found[-1]))
+    def _count(self, texts: list[str], headings: list[Headings]) -> None:
+        """A document's title and values come before its text, so that the text runs on from part to part."""
+        fields = np.zeros(len(texts), np.int32)
+        if headings:
+            own = Headings(np.arange(self.parts, self.parts + len(texts)), fields, np.array(texts, object))
+            numbers, fields, stretches = map(np.concatenate, zip(*headings, own, strict=True))
+            order = numbers.argsort(kind="stable")
+            fields, texts = fields.take(order), stretches.take(order).tolist()
+        self._fields.append(narrowed(fields))
+        self._counter.add(texts, fields == 0)
 
     def _note(self, batch: DocumentBatch, numbers: np.ndarray) -> None:
         self._rows.append(batch.rows.copy())
@@ -124,42 +127,53 @@ class Builder:
             self._passages.append(len(rows))
 
     def finish(self) -> Draft:
-        terms, written, lengths = self._counter.finish()
+        counted = self._counter.finish()
+        chunks = self._pool.submit(self._counter.positions)
         rows = np.concatenate(self._rows)
         layout = BundleWriter()
         text = self._text.finish(layout)
         layout.array("long", long_documents(np.diff(rows["number"], append=self.parts)).ravel())
         layout.array("origin", np.array(self._origin_of, "<u4"))
         layout.blob("origins", msgspec.json.encode(list(self._origins)))
+        tables = self._tables(rows, counted)
+        positions = FileWriter(self._uploader)
+        for start in range(0, len(chunks.result()), _CHUNKS_AT_ONCE):
+            positions.write(b"".join(chunks.result()[start : start + _CHUNKS_AT_ONCE]))
+        tables.array("chunks", sizes_of(chunks.result()).astype("<u4"))
         info = SegmentInfo(
             documents=len(rows),
             parts=self.parts,
             weight=self.weight,
             text=text,
             layout=layout.finish(self._uploader, mirrored=True),
-            tables=self._tables(rows, written, lengths).finish(self._uploader),
+            tables=tables.finish(self._uploader),
+            positions=positions.finish(),
             vectors=self._vectors.finish() if self._model else None,
         )
-        del self._ids, self._rows, rows, written  # room for the transposition
+        terms, firsts = counted.terms, counted.firsts
+        del self._ids, self._rows, self._columns, rows, counted, chunks  # room for joining the postings
         matrix = self._pool.submit(self._counter.matrix)
-        return Draft(info, terms, np.frombuffer(self._uploader.keys.tokens(terms), "<u8"), matrix.result)
+        return Draft(info, terms, np.frombuffer(self._uploader.keys.tokens(terms), "<u8"), firsts, matrix.result)
 
-    def _tables(self, rows: np.ndarray, written: list[str], lengths: np.ndarray) -> BundleWriter:
+    def _tables(self, rows: np.ndarray, counted: Counted) -> BundleWriter:
         tables = BundleWriter()
         by_number = np.zeros(padded_parts(self.parts), np.int64)
-        by_number[rows["number"]] = np.add.reduceat(lengths, rows["number"])
-        tables.blob("lengths", by_number.astype(np.min_scalar_type(by_number.max())).tobytes())
+        by_number[rows["number"]] = np.add.reduceat(counted.lengths, rows["number"])
+        tables.blob("lengths", narrowed(by_number).tobytes())
         ids = [id for batch in self._ids for id in msgspec.json.decode(batch)]
         ranks = np.empty(len(rows), "<i4")
         ranks[sorted(range(len(rows)), key=ids.__getitem__)] = np.arange(len(rows))
         tables.array("ranks", np.diff(ranks, prepend=0).astype("<i4"))
         tables.array("passages", np.array(self._passages, "<u4"))
-        tables.array("endings", np.array(self._endings, "<u2"))
+        tables.array("characters", np.array(self._characters, "<u4"))
         tables.table("ids", rows)
         tables.strings("names", ids)
-        tables.strings("words", sorted(written))
-        for name, pieces in self._columns.items():
-            tables.array(f"field/{name}", np.concatenate(pieces))
+        tables.strings("words", sorted(counted.words))
+        tables.blob("endings", msgspec.json.encode(counted.endings))
+        tables.blob("fields", msgspec.json.encode(self._columns.names))
+        stretches = np.rec.fromarrays([counted.widths, np.concatenate(self._fields)], STRETCHES)
+        tables.array("stretches", stretches.view(np.ndarray))
+        self._columns.write(tables)
         return tables
 
 

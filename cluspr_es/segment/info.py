@@ -28,6 +28,8 @@ class SegmentInfo(msgspec.Struct, frozen=True):
     layout: Bundle
     tables: Bundle
     inverted: Inverted | None = None  # None only before the segment is committed
+    positions: File | None = None  # None only in format 1
+    complete: Inverted | None = None  # where `inverted` has only keywords, all the postings, which positions follow
     vectors: File | None = None
     keywords: File | None = None
     deletions: File | None = None
@@ -44,8 +46,9 @@ class SegmentInfo(msgspec.Struct, frozen=True):
 
     def files(self) -> Iterator[tuple[str, File]]:
         yield from (("text", self.text), ("layout", self.layout.file), ("tables", self.tables.file))
-        if self.inverted:
-            yield "lexicon", self.inverted.lexicon.file
-            yield from (("postings", file) for file in self.inverted.postings)
-        optional = (("vectors", self.vectors), ("keywords", self.keywords), ("deletions", self.deletions))
-        yield from ((role, file) for role, file in optional if file)
+        for inverted in filter(None, (self.inverted, self.complete)):
+            yield "lexicon", inverted.lexicon.file
+            yield from (("postings", file) for file in inverted.postings)
+        for role in ("positions", "vectors", "keywords", "deletions"):
+            if file := getattr(self, role):
+                yield role, file

@@ -5,8 +5,8 @@ import numpy as np
 from cluspr_es.pages.bundle import BundleWriter
 from cluspr_es.pages.writer import Uploader
 from cluspr_es.segment.info import Inverted
+from cluspr_es.segment.lexicon import LEXICON
 from cluspr_es.segment.postings import Lists
-from cluspr_es.segment.reader import LEXICON
 from cluspr_es.store.base import CENTRAL, topic_index
 
 CENTRAL_LIMIT = 128 << 10  # smaller postings stay in the central index: spread out, they would be mostly padding
@@ -18,7 +18,7 @@ def write_inverted(
     """`novel` marks the tokens that no older segment has. With `topics` 0, the postings go to the central index."""
     rows = np.zeros(len(tokens), LEXICON)
     rows["key"], rows["topic"], rows["df"] = tokens, labels, lists.df
-    rows["size"], rows["packed"] = lists.sizes, lists.packed
+    rows["size"], rows["packed"], rows["first"] = lists.sizes, lists.packed, lists.firsts
     places = labels if topics else np.zeros_like(labels)
     order = np.argsort(places, kind="stable")
     files = []

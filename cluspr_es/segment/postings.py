@@ -19,7 +19,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from cluspr_es.pages.arrays import compress_apart, decompress, ranges
+from cluspr_es.pages.arrays import compress_apart, decompress, join_planes, narrow_planes, ranges
 
 if TYPE_CHECKING:
     from scipy.sparse import csc_array
@@ -31,22 +31,9 @@ def _pack(parts: np.ndarray, values: np.ndarray) -> bytes:
     gaps = parts.copy()
     gaps[1:] -= parts[:-1]
     gaps[0] = 0
-    gap_planes, value_planes = _planes(gaps), _planes(values)
+    gap_planes, value_planes = narrow_planes(gaps), narrow_planes(values)
     widths = len(gap_planes) * 16 + len(value_planes)
     return int(parts[0]).to_bytes(3, "little") + bytes([widths]) + compress_apart(gap_planes + value_planes)
-
-
-def _planes(numbers: np.ndarray) -> list[bytes]:
-    width = max(1, (int(numbers.max()).bit_length() + 7) // 8)
-    return [numbers.view(np.uint8)[plane :: numbers.itemsize].tobytes() for plane in range(width)]
-
-
-def _join(planes: np.ndarray) -> np.ndarray:
-    values = planes[-1].astype(np.int32)
-    for at in range(len(planes) - 2, -1, -1):
-        values <<= 8
-        values |= planes[at]
-    return values
 
 
 def unpack(data: bytes, packed: bool) -> tuple[np.ndarray, np.ndarray]:
@@ -55,9 +42,9 @@ def unpack(data: bytes, packed: bool) -> tuple[np.ndarray, np.ndarray]:
         return np.frombuffer(data, "<i4") >> 8, np.frombuffer(data[::4], np.uint8)
     wide, narrow = divmod(data[3], 16)
     planes = np.frombuffer(decompress(data[4:]), np.uint8).reshape(wide + narrow, -1)
-    gaps = _join(planes[:wide])
+    gaps = join_planes(planes[:wide]).astype(np.int32, copy=False)
     gaps[0] = int.from_bytes(data[:3], "little")
-    return np.add.accumulate(gaps, out=gaps), planes[wide] if narrow == 1 else _join(planes[wide:])
+    return np.add.accumulate(gaps, out=gaps), join_planes(planes[wide:])
 
 
 class Lists(NamedTuple):
@@ -68,9 +55,10 @@ class Lists(NamedTuple):
     sizes: np.ndarray
     packed: np.ndarray
     df: np.ndarray
+    firsts: np.ndarray  # where each list's positions start
 
     @classmethod
-    def encode(cls, matrix: "csc_array") -> "Lists":
+    def encode(cls, matrix: "csc_array", firsts: np.ndarray) -> "Lists":
         starts, df = matrix.indptr, np.diff(matrix.indptr)
         packed = df > _SHORT
         packed[np.searchsorted(starts, np.flatnonzero(matrix.data > 255), "right") - 1] = True
@@ -83,7 +71,7 @@ class Lists(NamedTuple):
         order = np.argsort(packed, kind="stable")
         offsets = np.empty_like(sizes)
         offsets[order] = np.cumsum(sizes[order]) - sizes[order]
-        return cls(b"".join(pieces), offsets, sizes, packed, df)
+        return cls(b"".join(pieces), offsets, sizes, packed, df, firsts)
 
     def gather(self, columns: np.ndarray) -> bytes:
         spans = zip(self.offsets[columns].tolist(), (self.offsets + self.sizes)[columns].tolist(), strict=True)
@@ -93,7 +81,9 @@ class Lists(NamedTuple):
         from scipy.sparse import csc_array
 
         starts = np.concatenate([[0], np.cumsum(self.df)]).astype(np.int32)
-        rows, counts = np.empty(starts[-1], np.int32), np.empty(starts[-1], np.uint16)
+        value_widths = np.frombuffer(self.data, np.uint8)[self.offsets[self.packed] + 3] & 15
+        rows = np.empty(starts[-1], np.int32)
+        counts = np.empty(starts[-1], np.uint16 if value_widths.max(initial=0) <= 2 else np.uint32)
         short = np.flatnonzero(~self.packed)
         at = ranges(starts[short], self.df[short])
         rows[at], counts[at] = unpack(self.gather(short), False)

@@ -3,17 +3,12 @@
 import numpy as np
 
 from cluspr_es.pages.arrays import decompress, from_planes
-from cluspr_es.pages.bundle import BundleReader, Table
 from cluspr_es.pages.reader import FileReader, Span
 from cluspr_es.segment.info import SegmentInfo
 from cluspr_es.segment.lazy import lazy
-from cluspr_es.segment.postings import Lists
+from cluspr_es.segment.lexicon import Lexicon
 from cluspr_es.segment.stored import Stored
 from cluspr_es.segment.text import LAYOUT
-
-LEXICON = np.dtype(
-    [("key", "<u8"), ("topic", "<u2"), ("df", "<u4"), ("offset", "<u4"), ("size", "<u4"), ("packed", "?")]
-)
 
 
 class Segment:
@@ -23,16 +18,21 @@ class Segment:
         self.info = info
         self.stored: Stored = earlier.stored if earlier else Stored(files, info)
         self.prepared: bool = bool(earlier and earlier.prepared)  # whether a search has fetched `search_spans`
-        self._lexicon: Table | None = None
+        self._lexicon: Lexicon | None = None
         if earlier and earlier.info.inverted == info.inverted:
             self._lexicon = earlier._lexicon
         elif info.inverted:
-            self._lexicon = Table(files, BundleReader(files, info.inverted.lexicon), "lexicon", LEXICON)
+            self._lexicon = Lexicon(files, info.inverted)
 
     @property
-    def lexicon(self) -> Table:
+    def lexicon(self) -> Lexicon:
         assert self._lexicon
         return self._lexicon
+
+    @lazy
+    def complete_lexicon(self) -> Lexicon:
+        """The one that has every term, and finds its positions."""
+        return Lexicon(self.files, self.info.complete) if self.info.complete else self.lexicon
 
     def directory_spans(self) -> list[Span]:
         """With `search_spans`, lets a first search fetch what it needs of every segment in two requests."""
@@ -58,16 +58,3 @@ class Segment:
     @lazy
     def live_length(self) -> int:
         return int(self.stored.lengths.sum(dtype=np.int64) - self.stored.lengths[self.deleted].sum(dtype=np.int64))
-
-    def list_span(self, topic: int, offset: int, size: int) -> Span:
-        assert self.info.inverted
-        return self.info.inverted.postings[0 if self.info.inverted.central else topic], offset, size
-
-    def all_lists(self) -> tuple[np.ndarray, Lists]:
-        """The lexicon's rows, and their posting lists in the same order."""
-        assert self.info.inverted
-        rows, files = self.lexicon.rows(), self.info.inverted.postings
-        starts = np.cumsum([0, *(file.size for file in files)])
-        offsets = rows["offset"] + (np.int64(0) if self.info.inverted.central else starts[rows["topic"]])
-        data = b"".join(self.files.read([(file, 0, file.size) for file in files]))
-        return rows, Lists(data, offsets, rows["size"].astype(np.int64), rows["packed"], rows["df"])

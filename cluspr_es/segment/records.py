@@ -1,7 +1,6 @@
 """A document as it is stored: one JSON record, or several for a long one."""
 
 import re
-import zlib
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from itertools import chain
@@ -81,11 +80,6 @@ def split(document: Document) -> tuple[list[str], list[bytes]]:
         start = end
     head = _encode((document.id, document.title, pieces[0], document.fields))
     return pieces, [head, *(_encode(("", "", piece, {})) for piece in pieces[1:])]
-
-
-def ending(term: str) -> int:
-    """Stands for a part's last term, which tells whether a phrase can run on into the next part."""
-    return zlib.crc32(term.encode()) & 0xFFFF
 
 
 def join(parts: Sequence[Part]) -> Document:

@@ -5,13 +5,16 @@ from bisect import bisect_left, bisect_right
 import msgspec
 import numpy as np
 
+from cluspr_es.fields.flat import Leaf
 from cluspr_es.pages.arrays import from_planes, ranges
 from cluspr_es.pages.bundle import BundleReader, Table
 from cluspr_es.pages.reader import FileReader
-from cluspr_es.segment.columns import COLUMN
+from cluspr_es.segment.columns import ROWS, TYPES
 from cluspr_es.segment.info import SegmentInfo
 from cluspr_es.segment.lazy import lazy
 from cluspr_es.segment.origins import Origin
+from cluspr_es.segment.positions import PositionReader
+from cluspr_es.segment.stretches import STRETCHES, Stretches
 from cluspr_es.segment.text import TextReader
 
 IDENTITY = np.dtype([("key", "<u8"), ("check", "<u2")])
@@ -39,6 +42,7 @@ class Stored:
         self.has_long_documents = info.parts > info.documents
         self._files = files
         self._text = info.text
+        self._positions = info.positions
         self._parts = info.parts
 
     @lazy
@@ -58,9 +62,20 @@ class Stored:
         return np.array([ranges(*self.long), self.long[0].repeat(self.long[1])], np.int32)
 
     @lazy
-    def endings(self) -> np.ndarray:
-        """For each of `long_parts`."""
-        return self.tables.array("endings", "<u2")
+    def characters(self) -> np.ndarray:
+        """Of text, in each of `long_parts`."""
+        return self.tables.array("characters", "<u4")
+
+    @lazy
+    def positions(self) -> PositionReader:
+        assert self._positions
+        sizes, endings = self.tables.blobs(["chunks", "endings"])
+        return PositionReader(self._files, self._positions, from_planes(sizes, "<u4"), msgspec.json.decode(endings))
+
+    @lazy
+    def stretches(self) -> Stretches:
+        rows, names = self.tables.blobs(["stretches", "fields"])
+        return Stretches(from_planes(rows, STRETCHES), msgspec.json.decode(names), self.is_head())
 
     def is_head(self) -> np.ndarray:
         is_head = np.ones(self._parts, bool)
@@ -117,7 +132,11 @@ class Stored:
     def fields(self) -> set[str]:
         return {name[6:] for name in self.tables.directory.blobs if name.startswith("field/")}
 
-    def column(self, field: str) -> np.ndarray:
-        if field not in self.fields:
-            return np.empty(0, COLUMN)
-        return self.tables.cached([f"field/{field}"], lambda data: from_planes(data, COLUMN))[0]
+    def column(self, field: str) -> tuple[np.ndarray, np.ndarray]:
+        """Its rows, and the type of each of its values."""
+        rows, types = self.tables.blobs([f"field/{field}", f"types/{field}"]) if field in self.fields else (b"", b"")
+        return from_planes(rows, ROWS), from_planes(types, TYPES)
+
+    def values(self, field: str, ordinals: np.ndarray) -> list[Leaf]:
+        """As the column has them, so a long one is `abridged`."""
+        return self.tables.strings_at(f"values/{field}", ordinals)

@@ -3,7 +3,9 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta
 
 from cluspr_es.fields.values import Kind, classify
 from cluspr_es.query.lucene import LuceneSyntax
@@ -17,12 +19,12 @@ from cluspr_es.query.tree import (
     Bool,
     Exact,
     Minimum,
-    Prefix,
     Purpose,
     Query,
     Range,
     Text,
     Value,
+    Wildcard,
     Words,
     any_of,
     check_text,
@@ -41,14 +43,16 @@ Operator = Literal["or", "and", "OR", "AND"]
 Clauses = dict[str, Any] | list[dict[str, Any]]
 
 _QUOTED = re.compile(r'\\.|"(?:\\.|[^"\\])*"')
-_LUCENE_ONLY = re.compile(r"\^[\d.]+|\?(?=\w)|\*:|(?<![^\s(])!|(?<![^\s(:])/[^/\s]+/(?![^\s)])")
+_LUCENE_ONLY = re.compile(r"\^[\d.]+|(?<!\S)(?i:near|w)/\d+|\*:|(?<![^\s(])!|(?<![^\s(:])/[^/\s]+/(?![^\s)])")
 
 
 class _Phrase(Strict):
     query: Scalar
+    slop: Annotated[int, Meta(ge=0)] = 0
 
 
-class _Match(_Phrase):
+class _Match(Strict):
+    query: Scalar
     operator: Operator = "or"
     minimum_should_match: int | str = 1
     fuzziness: Literal[0, 1, 2, "0", "1", "2", "AUTO", "auto"] = 0
@@ -161,11 +165,13 @@ class Compiler:
         sought = Words(_text(options.query), None, minimum, edits)
         return self._across(names, lambda field: _in_field(sought, field, _spellings(options.query)))
 
-    def _phrase(self, value: Scalar, names: Sequence[str | None]) -> Query:
+    def _phrase(self, value: Scalar, names: Sequence[str | None], slop: int = 0) -> Query:
         text = _text(value)
 
         def build(field: Field | None) -> Query:
-            return Exact(field.name, (text,)) if field and field.whole else Text(text, field and field.name, False)
+            return (
+                Exact(field.name, (text,)) if field and field.whole else Text(text, field and field.name, False, slop)
+            )
 
         return self._across(names, build)
 
@@ -175,7 +181,7 @@ class Compiler:
 
     def match_phrase(self, body: Any) -> Query:
         name, options = _on_field("match_phrase", body, _Phrase)
-        return self._phrase(options.query, [name])
+        return self._phrase(options.query, [name], options.slop)
 
     def multi_match(self, body: Any) -> Query:
         options = convert(body, _MultiMatch, "[multi_match]")
@@ -234,7 +240,9 @@ class Compiler:
                 [name], lambda field: Exact(field.name, texts, prefix, not field.whole and field.name != "id")
             )
         self._count(len(texts))
-        return any_of(*(Prefix(t, name) if prefix else Text(t, name, False) for t in texts if words(t) == [t]))
+        return any_of(
+            *(Wildcard((f"{t}*",), name) if prefix else Text(t, name, False) for t in texts if words(t) == [t])
+        )
 
     def term(self, body: Any) -> Query:
         name, options = _on_field("term", body, _Term)

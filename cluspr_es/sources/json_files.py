@@ -2,6 +2,7 @@
 
 import codecs
 import re
+import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
@@ -13,6 +14,7 @@ import numpy as np
 from cluspr_es.documents import Document
 from cluspr_es.errors import UsageError
 from cluspr_es.sources.decoding import decode, encoding_of_stream, read_whole
+from cluspr_es.sources.json_values import DECODER, date_paths, without_nan, write_dates
 from cluspr_es.sources.model import BATCH_BYTES, MAX_BYTES, Piece, ReadOptions, UnreadableError, reason, too_large
 from cluspr_es.sources.records import adopt, require_columns, roles
 
@@ -28,7 +30,6 @@ class _Plain(msgspec.Struct, forbid_unknown_fields=True, gc=False):
 _PLAIN = msgspec.json.Decoder(_Plain)
 _TOO_LONG = b"\xff"  # no line of JSON
 _ARRAY = re.compile(rb"\[\s*\{")
-_DECODER = msgspec.json.Decoder()
 _FAULTS = (msgspec.DecodeError, UnicodeError, RecursionError, UsageError)
 
 
@@ -37,13 +38,22 @@ def read_json(stream: IO[bytes], options: ReadOptions, lines: bool) -> Iterator[
     head = stream.read(BATCH_BYTES).replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \r\n")
     stream.seek(0)
     first, _, rest = head.partition(b"\n")
-    lines = not _ARRAY.match(head) if lines else bool(rest.strip() and _columns(first))
-    return (_read_lines if lines else _read_whole)(stream, options)
+    lines = not _ARRAY.match(head) if lines else bool(rest.strip() and _columns(without_nan(first)))
+    if lines:
+        read = partial(_read_lines, stream, options, options.encoding or encoding_of_stream(stream))
+    else:
+        read = partial(_read_items, _whole(stream, options), options)
+    dates = {}
+    with suppress(EOFError, zlib.error, UnicodeError, OSError):  # the second reading gets as far, and reports it
+        dates = date_paths(document for piece in read() for document in piece.documents)
+    for piece in read():
+        write_dates(piece.documents, dates)
+        yield piece
 
 
-def _read_lines(stream: IO[bytes], options: ReadOptions) -> Iterator[Piece]:
-    lines = Lines(options)
-    source = _utf8(stream, options)
+def _read_lines(stream: IO[bytes], options: ReadOptions, encoding: str) -> Iterator[Piece]:
+    stream.seek(0)
+    lines, source = Lines(options), _utf8(stream, encoding)
     yield from map(lines.parse, whole_lines(iter(partial(source.read, BATCH_BYTES), b"")))
 
 
@@ -63,14 +73,18 @@ def whole_lines(chunks: Iterator[bytes]) -> Iterator[bytes]:
         yield bytes(unfinished)
 
 
-def _read_whole(stream: IO[bytes], options: ReadOptions) -> Iterator[Piece]:
+def _whole(stream: IO[bytes], options: ReadOptions) -> list[msgspec.Raw]:
     """An array of records, one record, or an object around an array of records."""
     try:
-        items = _items(decode(read_whole(stream), options.encoding).encode(), options)
+        items = _items(without_nan(decode(read_whole(stream), options.encoding).encode()), options)
     except msgspec.DecodeError as error:
         raise UnreadableError(str(error)) from None
     if options.mapped and items:
         require_columns({column for item in items for column in _columns(item)}, options)
+    return items
+
+
+def _read_items(items: list[msgspec.Raw], options: ReadOptions) -> Iterator[Piece]:
     piece, size = Piece(), 0
     for number, item in enumerate(items, 1):
         _add(piece, item, f"item {number}", options)
@@ -97,15 +111,16 @@ class Lines:
         if not self._options.mapped:
             with suppress(*_FAULTS):
                 return Piece([Document(one.id, one.text, one.title, {}) for one in _PLAIN.decode_lines(block)], [])
+        block = without_nan(block)
         try:
             local_ids: list[str] = []
-            documents = [adopt(record, self._options, local_ids) for record in _DECODER.decode_lines(block)]
+            documents = [adopt(record, self._options, local_ids) for record in DECODER.decode_lines(block)]
             return Piece(documents, local_ids=local_ids)
         except _FAULTS:
             return self._line_by_line(block, first)
 
     def _check(self, block: bytes) -> None:
-        columns = {column for line in block.splitlines() for column in _columns(line)}
+        columns = {column for line in without_nan(block).splitlines() for column in _columns(line)}
         if columns:
             require_columns(columns, self._options)
             self._checked = True
@@ -122,14 +137,13 @@ class Lines:
 
 def _add(piece: Piece, record: bytes | msgspec.Raw, place: str, options: ReadOptions) -> None:
     try:
-        piece.documents.append(adopt(_DECODER.decode(record), options, piece.local_ids))
+        piece.documents.append(adopt(DECODER.decode(record), options, piece.local_ids))
     except _FAULTS as error:
         cause = error if isinstance(error, msgspec.DecodeError | UsageError) else reason(error)
         piece.problems.append(f"{place}: {cause}")
 
 
-def _utf8(stream: IO[bytes], options: ReadOptions) -> IO[bytes]:
-    encoding = options.encoding or encoding_of_stream(stream)
+def _utf8(stream: IO[bytes], encoding: str) -> IO[bytes]:
     if codecs.lookup(encoding).name in ("utf-8", "utf-8-sig"):
         return stream
     return cast(IO[bytes], codecs.EncodedFile(stream, "utf-8", encoding))

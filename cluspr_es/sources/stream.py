@@ -16,6 +16,7 @@ from cluspr_es.documents import Document, Skipped
 from cluspr_es.errors import UsageError
 from cluspr_es.sources.decoding import encoding_of
 from cluspr_es.sources.json_files import Lines, whole_lines
+from cluspr_es.sources.json_values import Path, date_paths, write_dates
 from cluspr_es.sources.model import MB, ReadOptions, Reports, UnreadableError, reason
 
 _WAIT_SECONDS = 0.25
@@ -37,9 +38,12 @@ def read_stream(stream: BinaryIO, options: ReadOptions) -> Iterator[Arrived]:
     stop = threading.Event()
     threading.Thread(target=_pump, args=(_reader(stream), options.encoding, arrivals, stop), daemon=True).start()
     lines, reports = Lines(options), Reports("stdin")
+    dates: dict[Path, str] = {}  # a stream cannot be read twice, so an order holds from the batch that shows it
     try:
         for block in _blocks(arrivals):
             piece = lines.parse(block)
+            dates = date_paths(piece.documents) | {path: order for path, order in dates.items() if order}
+            write_dates(piece.documents, dates)
             skipped = reports.add(piece.problems)
             if piece.documents or skipped:
                 yield Arrived(piece.documents, skipped, piece.local_ids)

@@ -54,8 +54,9 @@ def read_table(stream: IO[bytes], options: ReadOptions, separators: str = ",;\t|
         if sample:
             require_columns(names, options)
         taken = roles(tuple(names), options.id_field, options.title_field, options.text_field)
-        columns = [column for column, name in enumerate(names) if name not in taken]
-        dates = date_columns((row.cells for row in rows() if row.line >= first), columns)
+        columns = {column for column, name in enumerate(names) if name not in taken}
+        records = (row.cells for row in rows() if row.line >= first)
+        dates = date_columns({at: cell for at, cell in enumerate(cells) if at in columns} for cells in records)
         yield from _pieces((row for row in rows() if row.line >= first or row.problem), names, dates, options)
     finally:
         text.detach()

@@ -1,7 +1,7 @@
 """Text to words (folded, as written) and terms (stemmed, as indexed).
 
 Text is first cut into chunks at ASCII punctuation and space, in C. Only a chunk with other characters in it needs
-the Unicode rules, and callers analyse each distinct chunk once.
+the Unicode rules, and callers analyse each distinct chunk once. One letter keeps a `++` or `#` after it, as in C++.
 
 A word's term is the stem of its folded form, so that it can be typed without accents. But a stemmer needs the accents
 to know an ending, so a word is also stemmed as written and then folded. Where that gives another term, it has both:
@@ -16,7 +16,7 @@ import threading
 import unicodedata
 from collections.abc import Callable, Iterator
 from functools import cache, lru_cache
-from itertools import islice, pairwise
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import Stemmer
@@ -26,13 +26,20 @@ from cluspr_es.text.stopwords import stop_words
 
 STEMMED = "ar ca cs da de el en es et eu fa fi fr ga hi hu hy id it lt ne nl no pl pt ro ru sr sv ta tr yi".split()
 UNSTEMMED = "bg he ja ko th uk vi zh none".split()
-CHUNK_TABLE = bytes(b if b > 127 else ord(chr(b).lower()) if chr(b).isalnum() else 32 for b in range(256))
+
+_PLUS, _SHARP = b"\xfe", b"\xfd"  # UTF-8 never has these, so they can carry a sign past the table
+_CHUNK_TABLE = bytes(b if b > 127 else ord(chr(b).lower()) if chr(b).isalnum() else 32 for b in range(256))
+_CHUNK_TABLE = _CHUNK_TABLE.replace(_PLUS, b"+").replace(_SHARP, b"#")
+# Each starts with its sign, which is found much faster than a letter.
+_PLUSES = re.compile(rb"\+\+(?<=(?<![A-Za-z0-9])[A-Za-z]..)(?![A-Za-z+])")
+_SHARPS = re.compile(rb"#(?<=(?<![A-Za-z0-9])[A-Za-z].)(?![A-Za-z0-9#])")
 
 # Scripts written without spaces: each character is a word, and each neighbouring pair is a term as well.
 _UNSPACED = r"[[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー]&&[\p{L}\p{Nl}]]"
 _INVISIBLE = r"\u00ad\u200c\u200d\u2060\ufeff\ufe00-\ufe0f\u0640"
 _LETTER = rf"[[\p{{L}}\p{{N}}]--{_UNSPACED}]"
-_WORD = rf"(?V1)({_UNSPACED}\p{{M}}*)|{_LETTER}[{_LETTER}\p{{M}}{_INVISIBLE}]*"
+_SIGNED = r"[A-Za-z](?:\+\+(?![A-Za-z+])|#(?![A-Za-z0-9#]))"
+_WORD = rf"(?V1)({_UNSPACED}\p{{M}}*)|{_SIGNED}|{_LETTER}[{_LETTER}\p{{M}}{_INVISIBLE}]*"
 _ACCENT = rf"(?<=[\p{{Latin}}\p{{Greek}}\p{{Arabic}}\p{{Hebrew}}е])\p{{M}}+|[{_INVISIBLE}]"
 # Normalising a run of marks takes the square of its length. No script needs more than 30 (Unicode's stream-safe limit).
 _MARK = rf"[\p{{M}}\uff9e\uff9f{_INVISIBLE}]"
@@ -42,8 +49,11 @@ _STANDARD_TOKEN = (
     rf"(?V1)[\p{{Han}}\p{{Hiragana}}]|(?:[\w--[\p{{Han}}\p{{Hiragana}}]]"
     rf"|(?<={_WORDLY})[.:'’·](?={_WORDLY})|(?<=\d)[.,;'’](?=\d))+"
 )
-_BEYOND_ASCII = re.compile(rb"[\x80-\xff][^ ]*")
+_UNUSUAL = re.compile(rb"[\x80-\xff+][^ ]*")
+_OTHER_DIGIT = re.compile(r"[^\D0-9]")
+_JOINT = r"(?<=\p{Ll})(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll}{2})|(?<=\p{L}{4})(?=\d)|(?<=\d)(?=\p{L}{4})"
 _LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ð": "d", "ı": "i", "æ": "ae", "œ": "oe", "þ": "th"})
+_LETTERS |= str.maketrans({"ی": "ي", "ک": "ك"})  # Persian is typed with either pair
 
 
 @cache
@@ -60,21 +70,36 @@ def _decomposed(text: str) -> str:
     return unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", text).casefold())
 
 
+def plain_digits(text: str) -> str:
+    """With the digits of every script as 0 to 9."""
+    return text if text.isascii() else _OTHER_DIGIT.sub(lambda digit: str(int(digit[0])), text)
+
+
 def fold(text: str) -> str:
-    """Drop the differences of case, width, ligature and accent. Marks that are letters, as in Hindi, stay."""
+    """Drop the differences of case, width, ligature, accent and digits. Marks that are letters, as in Hindi, stay."""
     if text.isascii():
         return text.lower()
-    return unicodedata.normalize("NFC", _pattern(_ACCENT).sub("", _decomposed(text)).translate(_LETTERS))
+    bare = _pattern(_ACCENT).sub("", _decomposed(text)).translate(_LETTERS)
+    return plain_digits(unicodedata.normalize("NFC", bare))
+
+
+def chunked(data: bytes) -> bytes:
+    """As many bytes, with ASCII letters in lower case and with spaces between the chunks."""
+    if b"+" in data:
+        data = _PLUSES.sub(_PLUS * 2, data)
+    if b"#" in data:
+        data = _SHARPS.sub(_SHARP, data)
+    return data.translate(_CHUNK_TABLE)
 
 
 @lru_cache(maxsize=20_000)
 def chunk_words(chunk: bytes) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """The words of a chunk, and the pairs of neighbouring characters in its unspaced runs."""
-    if chunk.isascii():
-        return (chunk.decode(),), ()
+    """The words of a chunk; and for each, its pair with the next if they are characters of an unspaced run, or ""."""
+    if chunk.isalnum():
+        return (chunk.decode(),), ("",)
     found = list(_pattern(_WORD).finditer(fold(chunk.decode())))
-    pairs = (a[0] + b[0] for a, b in pairwise(found) if a[1] and b[1] and a.end() == b.start())
-    return tuple(match[0] for match in found), tuple(pairs)
+    pairs = [a[0] + b[0] if a[1] and b[1] and a.end() == b.start() else "" for a, b in pairwise(found)]
+    return tuple(match[0] for match in found), (*pairs, "") if found else ()
 
 
 def _accented_words(chunk: bytes) -> list[str]:
@@ -84,43 +109,42 @@ def _accented_words(chunk: bytes) -> list[str]:
 
 
 def _chunks(text: str) -> list[bytes]:
-    return text.encode(errors="replace").translate(CHUNK_TABLE).split()
-
-
-def last_words(text: str, count: int) -> str:
-    """The end of a text that holds at least so many words, with every long separator made one space."""
-    worded = (chunk for chunk in reversed(_chunks(text)) if chunk_words(chunk)[0])
-    return b" ".join([*islice(worded, count)][::-1]).decode()
+    return chunked(text.encode(errors="replace")).split()
 
 
 def _unusual(data: bytes) -> Iterator[tuple[int, int]]:
-    """The places of the chunks that are not ASCII."""
-    for found in _BEYOND_ASCII.finditer(data):
+    """The places of the chunks that may not be one word as they stand."""
+    for found in _UNUSUAL.finditer(data):
         yield data.rfind(32, 0, found.start()) + 1, found.end()
 
 
-def spaced(text: str) -> bytes:
-    """The folded words of a text in order, with one space or more between them and at each end."""
-    data = b" %b " % text.encode(errors="replace").translate(CHUNK_TABLE)
-    if text.isascii():
-        return data
-    pieces, done = list[bytes](), 0
-    for start, end in _unusual(data):
-        pieces += data[done:start], " ".join(chunk_words(data[start:end])[0]).encode()
-        done = end
-    return b"".join([*pieces, data[done:]])
-
-
 def words(text: str) -> list[str]:
-    """What phrases, prefixes and filters are compared with."""
-    return spaced(text).decode().split()
+    """The folded words of a text in order: what phrases, wildcards and filters are compared with."""
+    data = chunked(text.encode(errors="replace"))
+    if text.isascii() and b"+" not in data:
+        return data.decode().split()
+    found, done = list[str](), 0
+    for start, end in _unusual(data):
+        found += [*data[done:start].decode().split(), *chunk_words(data[start:end])[0]]
+        done = end
+    return found + data[done:].decode().split()
 
 
 def pairs(text: str) -> list[str]:
     if text.isascii():
         return []
-    data = text.encode(errors="replace").translate(CHUNK_TABLE)
-    return [pair for start, end in _unusual(data) for pair in chunk_words(data[start:end])[1]]
+    data = chunked(text.encode(errors="replace"))
+    return [pair for start, end in _unusual(data) for pair in chunk_words(data[start:end])[1] if pair]
+
+
+def is_unspaced(word: str) -> bool:
+    return not word.isascii() and bool(_pattern(f"(?V1){_UNSPACED}").match(word))
+
+
+def compounds(name: str) -> list[str]:
+    """The words of a file's name that are several written as one, each taken apart: `Travel Policy`."""
+    apart = (_pattern(_JOINT).sub(" ", word) for word in re.findall(r"[^\W_]+", name))
+    return [each for each in apart if " " in each]
 
 
 def spans(text: str) -> Iterator[tuple[int, int, str]]:
@@ -132,6 +156,19 @@ def spans(text: str) -> Iterator[tuple[int, int, str]]:
 def standard_tokens(text: str) -> list[str]:
     """As Elasticsearch's standard analyzer has them: cut at Unicode's word boundaries, in lower case."""
     return [token for token in _pattern(_STANDARD_TOKEN).findall(text.lower()) if token.strip("_")]
+
+
+def ending(term: str, word: str) -> str:
+    """What makes a word of its term: a minus for each character to take off, then those to add.
+
+    A language has few, so a short number tells which spelling of a term stands at a position.
+
+        leas  leases  es          happi  happy  -y          rent  rent  (empty)
+    """
+    if word.startswith(term):
+        return word[len(term) :]
+    shared = next((at for at, (a, b) in enumerate(zip(term, word, strict=False)) if a != b), len(word))
+    return "-" * (len(term) - shared) + word[shared:]
 
 
 class Word(NamedTuple):
@@ -181,7 +218,9 @@ class Analyzer:
         if self.reads_accents and not chunk.isascii() and len(accented := _accented_words(chunk)) == len(folded):
             second = [fold(stem) for stem in self.stems(accented)]
         found = zip(folded, first, second, strict=True)
-        return tuple(Word(word, (one,) if other in (one, "") else (one, other)) for word, one, other in found)
+        return tuple(
+            Word(word, (one,) if other in (one, fold(one), "") else (one, other)) for word, one, other in found
+        )
 
     def read(self, text: str) -> list[Word]:
         """The words of a text in order, each with its terms."""

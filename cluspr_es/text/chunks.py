@@ -18,7 +18,7 @@ from itertools import count, islice
 
 import numpy as np
 
-from cluspr_es.text.analysis import CHUNK_TABLE
+from cluspr_es.text.analysis import chunked
 
 END = 0  # the number of the mark that ends each text
 
@@ -47,7 +47,7 @@ class Chunks:
 
     def number(self, texts: Sequence[str]) -> np.ndarray:
         """The number of each chunk in order, with `END` after each text."""
-        data = b" \xff ".join([b"", *map(str.encode, texts), b" " * 16]).translate(CHUNK_TABLE)
+        data = chunked(b" \xff ".join([b"", *map(str.encode, texts), b" " * 16]))
         if (bits := min(_MAX_BITS, len(data).bit_length() - 3)) > self._bits:  # a small commit needs few
             self._make_slots(bits)
         found, start = [], 2

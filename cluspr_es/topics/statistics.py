@@ -13,6 +13,7 @@ from cluspr_es.index.snapshot import Snapshot
 from cluspr_es.pages.arrays import compress, decompress, from_planes, to_planes
 from cluspr_es.pages.writer import Uploader
 from cluspr_es.segment.builder import Draft
+from cluspr_es.segment.inverted import write_inverted
 from cluspr_es.segment.stored import IDENTITY
 from cluspr_es.store.base import STATISTICS, Record
 from cluspr_es.topics.sample import Sample
@@ -37,7 +38,7 @@ class Published(msgspec.Struct):
 
 
 def choose_keywords(view: Snapshot, draft: Draft, uploader: Uploader) -> Draft:
-    """Store the key tokens of the draft, the view's last segment. The paper's preset indexes nothing else."""
+    """Store the key tokens of the draft, the view's last segment. The paper's preset ranks by nothing else."""
     column_of = {term: column for column, term in enumerate(draft.terms)}
     tokens = draft.tokens
     df = view.lookup_tokens(tokens).df + np.diff(draft.matrix().indptr)
@@ -54,11 +55,16 @@ def choose_keywords(view: Snapshot, draft: Draft, uploader: Uploader) -> Draft:
     rows = np.concatenate(pieces)
     info = msgspec.structs.replace(draft.info, keywords=uploader.file(compress(to_planes(rows))))
     if not view.settings.policy.keywords_only:
-        return Draft(info, draft.terms, tokens, draft.matrix)
+        return Draft(info, draft.terms, tokens, draft.firsts, draft.matrix)
+    no_topics = np.zeros(len(tokens), np.int32)
+    complete = write_inverted(uploader, tokens, draft.encode(), no_topics, no_topics > 0, 0)
+    info = msgspec.structs.replace(info, complete=complete)
     kept, renumbered = np.unique(np.concatenate(columns), return_inverse=True)
     places = rows["number"].copy(), renumbered.astype(np.int32)
     matrix = csc_array((rows["count"].clip(max=0x7FFF) << 1, places), shape=(info.parts, len(kept)))
-    return Draft(info, [draft.terms[column] for column in kept.tolist()], tokens[kept], lambda: matrix)
+    return Draft(
+        info, [draft.terms[column] for column in kept.tolist()], tokens[kept], draft.firsts[kept], lambda: matrix
+    )
 
 
 class KeyPostings(NamedTuple):

@@ -46,7 +46,7 @@ def recluster(
     def load(segment: Segment) -> tuple[np.ndarray, Lists]:
         if unwritten and not segment.info.inverted:
             return unwritten.tokens, unwritten.lists.result()
-        rows, lists = segment.all_lists()
+        rows, lists = segment.lexicon.all_lists()
         return np.ascontiguousarray(rows["key"]), lists
 
     placed, segments = Labels(formed.tokens[:0], formed.topics[:0]), []

@@ -1,6 +1,7 @@
 """From the segments' stored lists to one list for each term."""
 
 from collections.abc import Mapping
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -15,42 +16,53 @@ from cluspr_es.segment.reader import Segment
 Columns = tuple[np.ndarray, ...]  # documents, counts, and `parts` and `headed` as in `Postings`
 
 
+class StoredList(NamedTuple):
+    """A term's list in one segment, deleted documents and all."""
+
+    segment: Segment
+    base: int
+    topic: int
+    first: int  # where its positions start
+    parts: np.ndarray
+    values: np.ndarray
+
+
 def fetch(snapshot: Snapshot, wanted: Mapping[str, tuple[str, ...]], context: ReadContext) -> dict[str, Postings]:
     """A list for each name: a term's own, or several terms' as one. Those not cached come in one request."""
     cache, generation = snapshot.files.lists, snapshot.manifest.generation
     found = {name: cache.get((generation, name, terms)) for name, terms in wanted.items()}
     if missing := [name for name, postings in found.items() if postings is None]:
-        stored = _stored(snapshot, list({term for name in missing for term in wanted[name]}), context)
+        stored = stored_lists(snapshot, list({term for name in missing for term in wanted[name]}), context)
         for name in missing:
             context.check()
-            lists = [each for term in wanted[name] for each in stored[term]]
-            columns = _joined([_live(each) for each in lists])
-            docs, counts, parts, headed = _blended(snapshot, columns) if len(wanted[name]) > 1 else columns
-            postings = Postings(snapshot, name, docs, counts, parts, headed, frozenset([each.topic for each in lists]))
-            found[name] = cache.put((generation, name, wanted[name]), postings, postings.size)
+            postings = as_one(snapshot, name, [each for term in wanted[name] for each in stored[term]])
+            found[name] = cache.put((generation, name, wanted[name]), postings, postings.nbytes)
     return found  # type: ignore[return-value]
 
 
-class _Stored(NamedTuple):
-    segment: Segment
-    base: int
-    topic: int
-    packed: bool
-    data: bytes
-
-
-def _stored(snapshot: Snapshot, terms: list[str], context: ReadContext) -> dict[str, list[_Stored]]:
-    """Each term's lists, oldest first. Only their own topics are read."""
+def stored_lists(
+    snapshot: Snapshot, terms: list[str], context: ReadContext, complete: bool = False
+) -> dict[str, list[StoredList]]:
+    """Each term's lists, oldest first. Only their own topics are read. `complete` lists are those with positions."""
     snapshot.prepare(tokens := snapshot.tokens(terms), context)
     spans, places = [], []
-    for (base, segment), found in zip(snapshot, snapshot.entries(tokens), strict=True):
-        for at, (topic, _, offset, size, packed) in zip(found[0].tolist(), found[1].tolist(), strict=True):
-            spans.append(segment.list_span(topic, offset, size))
-            places.append((terms[at], (segment, base, topic, packed)))
-    stored: dict[str, list[_Stored]] = {term: [] for term in terms}
-    for (term, place), data in zip(places, snapshot.files.read(spans, context), strict=True):
-        stored[term].append(_Stored(*place, data))
+    for base, segment in snapshot:
+        lexicon = segment.complete_lexicon if complete else segment.lexicon
+        found, rows = lexicon.find(tokens)
+        for at, (topic, _, offset, size, packed, first) in zip(found.tolist(), rows.tolist(), strict=True):
+            spans.append(lexicon.list_span(topic, offset, size))
+            places.append((terms[at], packed, (segment, base, topic if lexicon is segment.lexicon else -1, first)))
+    stored: dict[str, list[StoredList]] = {term: [] for term in terms}
+    for (term, packed, place), data in zip(places, snapshot.files.read(spans, context), strict=True):
+        stored[term].append(StoredList(*place, *unpack(data, packed)))
     return stored
+
+
+def as_one(snapshot: Snapshot, name: str, lists: list[StoredList]) -> Postings:
+    columns = _joined([_live(each) for each in lists])
+    in_order = all(earlier.base < later.base for earlier, later in pairwise(lists))
+    docs, counts, parts, headed = columns if in_order else _blended(columns)
+    return Postings(snapshot, name, docs, counts, parts, headed, frozenset([each.topic for each in lists]) - {-1})
 
 
 def _joined(pieces: list[Columns]) -> Columns:
@@ -59,14 +71,13 @@ def _joined(pieces: list[Columns]) -> Columns:
     return tuple(map(np.concatenate, zip(*pieces, strict=True)))
 
 
-def _live(stored: _Stored) -> Columns:
-    segment, base = stored.segment, stored.base
-    docs, counts = unpack(stored.data, stored.packed)
+def _live(stored: StoredList) -> Columns:
+    segment, base, _, _, docs, counts = stored
     parts = headed = NONE
     if np.bitwise_or.reduce(counts) & 1:
         headed = docs.compress(counts & 1)
         headed = (headed[segment.alive.take(headed)] if segment.info.deleted else headed) + base
-    counts = counts >> 1
+    counts = counts >> 1 if counts.itemsize == 1 else (counts >> 1).clip(max=MAX_COUNT)
     if segment.stored.has_long_documents:
         long, owners = segment.stored.long_parts
         at, which = locate(docs, long)[::-1] if len(long) < len(docs) else locate(long, docs)
@@ -76,13 +87,12 @@ def _live(stored: _Stored) -> Columns:
     if segment.info.deleted:
         keep = segment.alive.take(docs)
         docs, counts = docs[keep], counts[keep]
-    if base:
-        docs += base
-    return docs, counts, parts, headed
+    return docs + base if base else docs, counts, parts, headed
 
 
 def _by_document(docs: np.ndarray, counts: np.ndarray, at: np.ndarray, owners: np.ndarray) -> Columns:
     """Sum the parts at these positions into their documents, at little cost where few documents are long."""
+    docs = docs.copy()
     docs[at] = owners
     repeats = at[1:][owners[1:] == owners[:-1]]
     if not len(repeats):
@@ -94,10 +104,11 @@ def _by_document(docs: np.ndarray, counts: np.ndarray, at: np.ndarray, owners: n
     return docs[first], totals.clip(max=MAX_COUNT)
 
 
-def _blended(snapshot: Snapshot, columns: Columns) -> Columns:
+def _blended(columns: Columns) -> Columns:
     """Several terms count as the commonest of them in each document, so that a rare spelling does not outrank it."""
     docs, counts, parts, headed = columns
-    most = np.zeros(snapshot.size, counts.dtype)
-    np.maximum.at(most, docs, counts)
-    docs = (most > 0).nonzero()[0]
-    return docs.astype(np.int32), most.take(docs), distinct(np.sort(parts)), distinct(np.sort(headed))
+    both = np.sort((docs.astype(np.int64) << 32) | counts)
+    is_last = np.ones(len(both), bool)
+    np.not_equal(both[1:] >> 32, both[:-1] >> 32, out=is_last[:-1])
+    both = both.compress(is_last)
+    return (both >> 32).astype(np.int32), both.astype(np.int32), distinct(np.sort(parts)), distinct(np.sort(headed))

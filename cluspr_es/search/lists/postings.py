@@ -20,6 +20,7 @@ from cluspr_es.index.snapshot import Snapshot
 K1, B = 1.2, 0.75
 NONE = np.empty(0, np.int32)
 MAX_COUNT = (1 << 23) - 1  # so that a count and a place in a block fit in 31 bits
+COMMON = 64  # a set with more than one document of so many is quicker to handle as a mask
 
 _STEPS = 254
 _DENSE = 4  # a list in more than one block of so many has an entry for every block
@@ -38,7 +39,9 @@ def dampings(snapshot: Snapshot, lengths: np.ndarray) -> np.ndarray:
 
 
 class Postings:
-    __slots__ = ("bits", "blocks", "cells", "headed", "idf", "parts", "peaks", "repeats", "starts", "term", "topics")
+    __slots__ = (
+        "_bitset", "bits", "blocks", "cells", "headed", "idf", "parts", "peaks", "repeats", "starts", "term", "topics",
+    )  # fmt: skip
 
     def __init__(
         self, snapshot: Snapshot, term: str, docs: np.ndarray, counts: np.ndarray, parts: np.ndarray,
@@ -54,6 +57,7 @@ class Postings:
         self.cells <<= bits  # above the document's place in its block
         self.cells |= place_in_block(docs.astype(np.uint8), bits)
         self._divide(snapshot, docs, counts)
+        self._bitset: np.ndarray | None = None
 
     def _divide(self, snapshot: Snapshot, docs: np.ndarray, counts: np.ndarray) -> None:
         blocks, count = docs >> self.bits, len(snapshot.lengths)
@@ -75,9 +79,23 @@ class Postings:
         return len(self.cells)
 
     @property
-    def size(self) -> int:
+    def nbytes(self) -> int:
         arrays = self.cells, self.starts, self.peaks, self.blocks, self.parts, self.headed
-        return sum([array.nbytes for array in arrays if array is not None]) + 800
+        bitset = (len(self.peaks) << self.bits) // 8 if self.is_common else 0
+        return sum([array.nbytes for array in arrays if array is not None]) + bitset + 800
+
+    @property
+    def is_common(self) -> bool:
+        """Whether it is worth a bit for every document."""
+        return self.blocks is None and len(self) * COMMON > len(self.peaks) << self.bits
+
+    def bitset(self) -> np.ndarray:
+        """Of a common term."""
+        if self._bitset is None:
+            mask = np.zeros(len(self.peaks) << self.bits, bool)
+            mask[self.docs] = True
+            self._bitset = np.packbits(mask)
+        return self._bitset
 
     @property
     def docs(self) -> np.ndarray:
@@ -85,10 +103,6 @@ class Postings:
         docs = (blocks << self.bits).repeat(self.starts[1:] - self.starts[:-1])
         docs |= place_in_block(self.cells, self.bits)
         return docs
-
-    def within(self, field: str | None) -> "Postings | np.ndarray":
-        """The documents that may have the term in this field."""
-        return self if field in (None, "text") else self.headed
 
     def raise_bounds(self, bounds: np.ndarray, weight: float) -> None:
         """Add to each block's bound the most that this term can score there."""

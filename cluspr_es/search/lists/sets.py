@@ -1,56 +1,90 @@
-"""Sets of document numbers: rising arrays, or postings, of which only the blocks in question are read."""
+"""Sets of live documents: rising numbers, a mask where they are many, or a term's postings."""
 
 from collections.abc import Sequence
+from functools import reduce
 
 import numpy as np
 
 from cluspr_es.index.snapshot import Snapshot
 from cluspr_es.pages.arrays import distinct
-from cluspr_es.search.lists.postings import NONE, Postings, blocks_of, gather
+from cluspr_es.search.lists.postings import COMMON, NONE, Postings, blocks_of, gather
 
-Numbers = np.ndarray | Postings
+
+class Mask:
+    """For each of a snapshot's slots, whether the set has it. The array may be shared, so nothing changes it."""
+
+    __slots__ = ("_count", "has")
+
+    def __init__(self, has: np.ndarray) -> None:
+        self.has = has
+        self._count = int(np.count_nonzero(has))
+
+    def __len__(self) -> int:
+        return self._count
+
+
+Numbers = np.ndarray | Postings | Mask
+
+
+def everything(snapshot: Snapshot) -> Mask:
+    return Mask(snapshot.alive)
 
 
 def listed(numbers: Numbers) -> np.ndarray:
+    if isinstance(numbers, Mask):
+        return numbers.has.nonzero()[0].astype(np.int32)
     return numbers.docs if isinstance(numbers, Postings) else numbers
 
 
-def union(snapshot: Snapshot, sets: Sequence[Numbers], minimum: int = 1) -> np.ndarray:
+def is_many(snapshot: Snapshot, count: int) -> bool:
+    return count * COMMON > snapshot.slots
+
+
+def masked(snapshot: Snapshot, numbers: Numbers) -> np.ndarray:
+    return numbers.has if isinstance(numbers, Mask) else _any_of(snapshot, [numbers])
+
+
+def _any_of(snapshot: Snapshot, sets: Sequence[Numbers]) -> np.ndarray:
+    bitsets = [each.bitset() for each in sets if isinstance(each, Postings) and each.is_common]
+    has = np.unpackbits(reduce(np.bitwise_or, bitsets)).view(bool) if bitsets else np.zeros(snapshot.slots, bool)
+    for each in sets:
+        if isinstance(each, Mask):
+            has |= each.has
+        elif not (isinstance(each, Postings) and each.is_common):
+            has[listed(each)] = True
+    return has
+
+
+def union(snapshot: Snapshot, sets: Sequence[Numbers], minimum: int = 1) -> Numbers:
     """The numbers in at least `minimum` of these sets."""
     sets = [numbers for numbers in sets if len(numbers)]
-    if len(sets) <= minimum == 1:
-        return listed(sets[0]) if sets else NONE
-    if sum(map(len, sets)) * 200 < snapshot.size:
-        merged = np.sort(np.concatenate([NONE, *map(listed, sets)]))
+    if len(sets) <= minimum:
+        return intersection(snapshot, sets) if len(sets) == minimum else NONE
+    if not is_many(snapshot, sum(map(len, sets))):
+        merged = np.sort(np.concatenate([*map(listed, sets)]))
         later = merged[minimum - 1 :]
         return distinct(later[later == merged[: len(later)]])
-    counts = np.zeros(snapshot.size, bool if minimum == 1 else np.int32)
-    for numbers in map(listed, sets):
-        counts[numbers] = True if minimum == 1 else counts[numbers] + 1
-    return np.flatnonzero(counts if minimum == 1 else counts >= minimum).astype(np.int32)
-
-
-def _in_any(lists: Sequence[Postings], wanted: np.ndarray) -> np.ndarray:
-    blocks, slots = blocks_of(wanted, lists[0].bits)
-    has = np.zeros(len(blocks) << lists[0].bits, bool)
-    has[gather(lists, blocks).slots] = True
-    return has.take(slots)
-
-
-def union_among(snapshot: Snapshot, sets: Sequence[Numbers], scope: np.ndarray | None) -> np.ndarray:
-    """The union, which need be right only for the few documents of a `scope`."""
-    lists = [each for each in sets if isinstance(each, Postings)]
-    if scope is None or not lists or len(lists) < len(sets):
-        return union(snapshot, sets)
-    return scope.compress(_in_any(lists, scope))
+    if minimum == 1:
+        return Mask(_any_of(snapshot, sets))
+    counts = np.zeros(snapshot.slots, np.min_scalar_type(len(sets)))
+    for numbers in sets:
+        counts += masked(snapshot, numbers)
+    return Mask(counts >= minimum)
 
 
 def contains(known: Numbers, wanted: np.ndarray) -> np.ndarray:
     """For each of `wanted`, which rise, whether the set has it."""
     if not len(known) or not len(wanted):
         return np.zeros(len(wanted), bool)
+    if isinstance(known, Mask):
+        return known.has.take(wanted)
+    if isinstance(known, Postings) and known.is_common:
+        return np.unpackbits(known.bitset()).view(bool).take(wanted)
     if isinstance(known, Postings) and len(wanted) * 16 < len(known):
-        return _in_any([known], wanted)
+        blocks, slots = blocks_of(wanted, known.bits)
+        has = np.zeros(len(blocks) << known.bits, bool)
+        has[gather([known], blocks).slots] = True
+        return has.take(slots)
     known = listed(known)
     if len(wanted) * 16 > len(known) > 4096:
         has = np.zeros(int(known[-1]) + 2, bool)
@@ -59,13 +93,20 @@ def contains(known: Numbers, wanted: np.ndarray) -> np.ndarray:
     return known.take(known.searchsorted(wanted.astype(known.dtype, copy=False)), mode="clip") == wanted
 
 
-def without(numbers: np.ndarray, unwanted: Numbers) -> np.ndarray:
+def without(snapshot: Snapshot, numbers: Numbers, unwanted: Numbers) -> Numbers:
+    if not len(unwanted):
+        return numbers
+    if is_many(snapshot, len(numbers)):
+        return Mask(masked(snapshot, numbers) > masked(snapshot, unwanted))
+    numbers = listed(numbers)
     return numbers.compress(~contains(unwanted, numbers))
 
 
-def intersection(sets: Sequence[Numbers]) -> np.ndarray:
-    smallest, *others = sorted(sets, key=len)
-    common = listed(smallest)
+def intersection(snapshot: Snapshot, sets: Sequence[Numbers]) -> Numbers:
+    common, *others = sorted(sets, key=len)
     for other in others:
-        common = common.compress(contains(other, common))
+        if isinstance(common, Mask) or is_many(snapshot, len(common)):
+            common = Mask(masked(snapshot, common) & masked(snapshot, other))
+        else:
+            common = (numbers := listed(common)).compress(contains(other, numbers))
     return common

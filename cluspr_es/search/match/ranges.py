@@ -1,7 +1,6 @@
 """Ranges. Numbers are compared with numbers, dates with dates and text with text; a bound that fits none is refused."""
 
 import re
-from decimal import Decimal
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,12 +9,10 @@ from cluspr_es.errors import QueryError
 from cluspr_es.fields.flat import Leaf, as_text
 from cluspr_es.fields.periods import Period, read_period
 from cluspr_es.fields.values import Kind, classify, is_held, read_number
-from cluspr_es.index.snapshot import Snapshot
 from cluspr_es.query.names import BUILT_IN
 from cluspr_es.query.tree import Purpose, Range
-from cluspr_es.search.lists.postings import NONE
-from cluspr_es.search.match.checks import Match, combine
-from cluspr_es.search.match.columns import Column, column, has_value, holders
+from cluspr_es.search.match.clauses import Inputs, Match
+from cluspr_es.search.match.columns import Column, column, having, with_any_value
 from cluspr_es.text.analysis import fold
 
 RELATIVE_DATE = re.compile(r"(?i)now(?:[-+/].*)?|today|yesterday|tomorrow|.*\|\|.*")
@@ -34,24 +31,27 @@ class Rules(NamedTuple):
     elasticsearch: bool = False  # days are UTC's, and a reversed range is only empty
 
 
-def in_range(snapshot: Snapshot, query: Range, rules: Rules) -> Match:
-    name, rows = query.field, column(snapshot, query.field)
+def in_range(inputs: Inputs, query: Range, rules: Rules) -> Match:
+    name, rows = query.field, column(inputs.snapshot, query.field)
     ends = [end for end in (query.low, query.high) if end is not None]
-    if name not in BUILT_IN and not (ends and rows.present):
-        return Match.exactly(rows.holders)
-    if query.as_text or not ends:
-        return _text_range(snapshot, query, query.low, query.high, rules)
+    if not ends or not (rows.present or name in BUILT_IN):
+        return Match(with_any_value(inputs, name))
+    if query.as_text:
+        return _text_range(inputs, query, query.low, query.high, rules)
     readable = readings(ends)
     if Kind.NUMBER in readable and Kind.UNCLEAR_NUMBER in rows.present:
         raise unclear_numbers(name)
     if kinds := kinds_sought(rows, name, readable, ends[0]):
-        found = [(numbers_in if kind == Kind.NUMBER else dates_in)(rows, query, rules) for kind in kinds]
-        return combine(snapshot, [], found, 1, [])
+        chosen = [
+            numbers_in(inputs, rows, query, rules) if kind == Kind.NUMBER else dates_in(rows, query, rules)
+            for kind in kinds
+        ]
+        return Match(rows.documents(np.logical_or.reduce(chosen)))
     is_text = not readable and all(classify(end).kind == Kind.TEXT and not RELATIVE_DATE.fullmatch(end) for end in ends)
     if not is_text or rows.present - {Kind.TEXT}:
         raise misfit(rows, name, " TO ".join(ends))
     low, high = (end and fold(end) for end in (query.low, query.high))
-    return _text_range(snapshot, query, low, high, rules)
+    return _text_range(inputs, query, low, high, rules)
 
 
 def readings(ends: list[str]) -> list[Kind]:
@@ -62,14 +62,11 @@ def readings(ends: list[str]) -> list[Kind]:
 
 def kinds_sought(rows: Column, name: str, readable: list[Kind], typed: str) -> list[Kind]:
     """Those that the field holds. 2024 is a number and a year, which is one thing only if all its numbers are years."""
-    kinds = [kind for kind in readable if kind in rows.present]
+    kinds: list[Kind] = [kind for kind in readable if kind in rows.present]
     if Kind.DATE in readable and Kind.NUMBER not in kinds and Kind.UNCLEAR_DATE in rows.present:
-        raise QueryError(
-            f"The field {name!r} has dates like 01/02/2024, which can be read day first or month first. "
-            "Index them as 2024-02-01 to filter by date."
-        )
+        raise unclear_dates(name)
     if len(kinds) > 1:
-        numbers = rows.values[_are_numbers(rows)]
+        numbers = rows.values[are_numbers(rows)]
         if not ((numbers >= 1000) & (numbers < 3000) & (numbers == numbers.round())).all():
             raise QueryError(
                 f"The field {name!r} holds numbers and dates, and {typed} could be either. "
@@ -88,14 +85,21 @@ def misfit(rows: Column, name: str, typed: str) -> QueryError:
     )
 
 
-def unclear_numbers(name: str) -> QueryError:
+def unclear_dates(name: str) -> QueryError:
     return QueryError(
-        f"The field {name!r} has numbers like 1,234, where the comma may mark thousands or decimals. "
-        "Index them as 1234 or 1.234 to filter by number."
+        f"The field {name!r} has dates like 01/02/2024, which can be read day first or month first. "
+        "Index them as 2024-02-01 to use them as dates."
     )
 
 
-def _are_numbers(rows: Column) -> np.ndarray:
+def unclear_numbers(name: str) -> QueryError:
+    return QueryError(
+        f"The field {name!r} has numbers like 1,234, where the comma may mark thousands or decimals. "
+        "Index them as 1234 or 1.234 to use them as numbers."
+    )
+
+
+def are_numbers(rows: Column) -> np.ndarray:
     plain = rows.kinds == Kind.NUMBER.value
     return plain | (rows.kinds == Kind.ROUGH_NUMBER.value) if rows.rough else plain
 
@@ -110,11 +114,11 @@ def _between(value: Any, low: Any, high: Any, query: Range) -> bool:
     return bool(above and (high is None or value < high or (query.include_high and value == high)))
 
 
-def numbers_in(rows: Column, query: Range, rules: Rules) -> Match:
-    """The floats decide, except where one ties with a bound and either has lost digits. Then the document does."""
+def numbers_in(inputs: Inputs, rows: Column, query: Range, rules: Rules) -> np.ndarray:
+    """By entry. The floats decide, unless one ties with a bound and either has lost digits. Then the digits do."""
     low, high = (None if end is None else read_number(end) for end in (query.low, query.high))
     _require_order(query, low, high, rules)
-    sure = _are_numbers(rows)
+    sure = are_numbers(rows)
     maybe = sure.copy()
     for bound, inclusive, beyond in ((low, query.include_low, np.greater), (high, query.include_high, np.less)):
         if bound is not None:
@@ -122,18 +126,15 @@ def numbers_in(rows: Column, query: Range, rules: Rules) -> Match:
             equal = tied & (rows.kinds == Kind.NUMBER.value) & is_held(bound)
             sure &= past | (equal & inclusive)
             maybe &= past | (tied if inclusive else tied & ~equal)
-    if np.array_equal(sure, maybe):
-        return Match.exactly(rows.documents(sure))
 
     def is_within(value: Leaf) -> bool:
-        number: Decimal | None = read_number(as_text(value))
-        return number is not None and _between(number, low, high, query)
+        return _between(read_number(as_text(value)), low, high, query)
 
-    return Match(rows.documents(maybe), rows.documents(sure), has_value(query.field, is_within))
+    return sure | rows.passing(inputs, (maybe > sure).nonzero()[0], is_within)
 
 
-def dates_in(rows: Column, query: Range, rules: Rules) -> Match:
-    """A bound with an offset is an instant. Any other is compared with the date as its document states it."""
+def dates_in(rows: Column, query: Range, rules: Rules) -> np.ndarray:
+    """By entry. A bound with an offset is an instant. Any other is compared with the date as its document states it."""
     low, high = (None if end is None else read_period(end) for end in (query.low, query.high))
     if low and high and low.zoned == high.zoned:
         _require_order(query, low.first, high.last, rules)
@@ -146,11 +147,10 @@ def dates_in(rows: Column, query: Range, rules: Rules) -> Match:
         chosen &= clock(low) >= low.first if query.include_low else clock(low) > low.last
     if high:
         chosen &= clock(high) <= high.last if query.include_high else clock(high) < high.first
-    return Match.exactly(rows.documents(chosen))
+    return chosen
 
 
-def _text_range(snapshot: Snapshot, query: Range, low: str | None, high: str | None, rules: Rules) -> Match:
+def _text_range(inputs: Inputs, query: Range, low: str | None, high: str | None, rules: Rules) -> Match:
     _require_order(query, low, high, rules)
     form = str if query.as_text else fold
-    check = has_value(query.field, lambda value: _between(form(as_text(value)), low, high, query))
-    return Match(holders(snapshot, query.field), NONE, check)
+    return Match(having(inputs, query.field, lambda value: _between(form(as_text(value)), low, high, query)))

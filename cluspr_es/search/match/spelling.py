@@ -1,12 +1,16 @@
-"""Words near a given one, among those that the collection has."""
+"""Words near a given one, or that fit a pattern, among those that the collection has."""
 
+import fnmatch
+import re
 import sys
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from cluspr_es.index.snapshot import Snapshot
 from cluspr_es.pages.context import ReadContext
+from cluspr_es.query.tree import PERHAPS
 from cluspr_es.search.lists.fetching import fetch
 from cluspr_es.text.analysis import spans
 
@@ -42,19 +46,47 @@ class _Spellings(NamedTuple):
         return cls(text, ends, lengths, np.bitwise_or.reduceat(bits, ends - lengths))
 
 
-def fuzzy(snapshot: Snapshot, word: str, distance: int) -> list[str]:
-    """Every word within the distance. An edit changes the length by one at most, and two letters' presence."""
-    wanted, choices = _Spellings.of([word]), set[str]()
+def _sifted(snapshot: Snapshot, sieve: Callable[[_Spellings], np.ndarray]) -> set[str]:
+    """The collection's words that pass a quick test of their lengths and letters."""
+    found = set[str]()
     for segment in snapshot.segments:
         key = segment.info.tables.file.id, "spellings"
         if (known := snapshot.files.tables.get(key)) is None:
             known = _Spellings.of(segment.stored.words(""))
             snapshot.files.tables.put(key, known, sys.getsizeof(known.text) + 16 * len(known.ends))
-        close = np.bitwise_count(known.letters ^ wanted.letters) <= 2 * distance
-        at = np.flatnonzero(close & (np.abs(known.lengths - len(word)) <= distance))
+        at = sieve(known).nonzero()[0]
         bounds = zip((known.ends[at] - known.lengths[at]).tolist(), known.ends[at].tolist(), strict=True)
-        choices.update(known.text[start:end] for start, end in bounds)
-    return sorted(near(word, list(choices), distance))
+        found.update([known.text[start:end] for start, end in bounds])
+    return found
+
+
+def fuzzy(snapshot: Snapshot, word: str, distance: int) -> list[str]:
+    """Every word within the distance. An edit changes the length by one at most, and two letters' presence."""
+    wanted = _Spellings.of([word])
+
+    def sieve(known: _Spellings) -> np.ndarray:
+        close = np.bitwise_count(known.letters ^ wanted.letters) <= 2 * distance
+        return close & (np.abs(known.lengths - len(word)) <= distance)
+
+    return sorted(near(word, list(_sifted(snapshot, sieve)), distance))
+
+
+def fitting(snapshot: Snapshot, pattern: str) -> list[str]:
+    """Every word that fits a pattern of `Wildcard`."""
+    start = re.split(f"[*?{PERHAPS}]", pattern)[0]
+    if pattern == f"{start}*":
+        return snapshot.words(start)
+    if pattern.endswith(PERHAPS):
+        return [word for word in snapshot.words(start) if len(word) <= len(pattern)]
+    fixed, least = re.sub("[*?]", "", pattern), len(pattern.replace("*", ""))
+    letters = int(_Spellings.of([fixed]).letters[0]) if fixed else 0
+
+    def sieve(known: _Spellings) -> np.ndarray:
+        long_enough = known.lengths >= least if "*" in pattern else known.lengths == least
+        return long_enough & ((known.letters & letters) == letters)
+
+    likely = snapshot.words(start) if len(start) > 2 else _sifted(snapshot, sieve)
+    return sorted(filter(re.compile(fnmatch.translate(pattern)).match, likely))
 
 
 def suggest(snapshot: Snapshot, text: str, unknown: list[str], context: ReadContext) -> str | None:

@@ -1,64 +1,110 @@
-"""Matching words: any of some, or several side by side."""
+"""Matching words: any of some, in a field or anywhere, side by side, or near each other."""
 
-import re
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from itertools import product
 
-from cluspr_es.search.lists.postings import NONE
-from cluspr_es.search.lists.sets import union, union_among, without
-from cluspr_es.search.match.checks import Inputs, Match, Sought, Test, occurs
-from cluspr_es.search.match.columns import narrow
-from cluspr_es.segment import records
-from cluspr_es.text.analysis import Analyzer, Word, spaced
+import numpy as np
 
+from cluspr_es.errors import QueryError
+from cluspr_es.pages.arrays import distinct
+from cluspr_es.search.lists.occurrences import Forms, positions, spelt_so
+from cluspr_es.search.lists.postings import Postings
+from cluspr_es.search.lists.sets import Numbers, listed, union, without
+from cluspr_es.search.match import proximity
+from cluspr_es.search.match.clauses import Inputs, Match
+from cluspr_es.search.match.spans import Located, Spans, between, locate, merged, text_bounds
 
-def any_word(inputs: Inputs, sought: tuple[Word, ...], name: str | None) -> Match:
-    snapshot, complete = inputs.snapshot, not inputs.snapshot.settings.policy.keywords_only
-    lists = [inputs.fetched[term] for term in {word.terms[0] for word in sought}]
-    docs = union_among(snapshot, [postings.within(name) for postings in lists], inputs.scope)
-    in_text = name == "text" and complete  # where a term must be if the title and fields lack it
-    if name is None or (in_text and not any(len(postings.headed) for postings in lists)):
-        return Match.exactly(docs)
-    terms = {term for word in sought for term in word.terms}
-    parts = Sought([union(snapshot, [postings.parts for postings in lists])] if complete else [])
-    unheaded = (without(union_among(snapshot, [each], inputs.scope), each.headed) for each in lists)
-    sure = union(snapshot, list(unheaded)) if in_text else NONE
-    check = occurs(lambda text: not terms.isdisjoint(snapshot.analyzer.terms(text)), name, parts)
-    return Match(narrow(snapshot, name, [docs]), sure, check)
+Finder = Callable[[Inputs], Spans]
+
+_MAX_CASES = 64
 
 
-def in_a_row(inputs: Inputs, test: Test, terms: list[str], name: str | None, as_written: bool) -> Match:
-    """Documents that have all these lists' terms, and pass a test of their order."""
+def _positions(inputs: Inputs, forms: Forms) -> np.ndarray:
+    return positions(inputs.snapshot, forms, inputs.context)
+
+
+def any_word(inputs: Inputs, sought: dict[str, Forms], field: str | None) -> Match:
+    """`sought` has the name of each word's list."""
+    found = [in_field(inputs, inputs.fetched[name], forms, field) for name, forms in sought.items()]
+    return Match(union(inputs.snapshot, found))
+
+
+def in_field(inputs: Inputs, postings: Postings, forms: Forms, field: str | None) -> Numbers:
+    """Only a document that has the word in its title or a value needs a look at where."""
     snapshot = inputs.snapshot
-    lists = [inputs.fetched[term] for term in dict.fromkeys(terms)]
-    parts = [] if snapshot.settings.policy.keywords_only else [each.parts for each in lists]
-    same_endings = as_written or not snapshot.analyzer.reads_accents  # else a word may match by its second term
-    sought = Sought(parts, len(terms), frozenset(map(records.ending, terms[:-1])) if same_endings else None)
-    scope = [] if inputs.scope is None else [inputs.scope]
-    return Match(
-        narrow(snapshot, name, [each.within(name) for each in lists] + scope), NONE, occurs(test, name, sought)
-    )
+    if field is None:
+        return postings
+    if snapshot.settings.policy.keywords_only and not forms.as_written:  # then the list lacks most documents
+        return anywhere(inputs, lambda _: Spans(*[_positions(inputs, forms)] * 2), field).docs
+    found = [without(snapshot, postings, postings.headed)] if field == "text" else []
+    if len(postings.headed):
+        starts, text_starts, ends = text_bounds(snapshot, listed(postings.headed))
+        inside = between(_positions(inputs, forms), starts, ends if field == "text" else text_starts)
+        found.append(distinct(locate(snapshot, Spans(inside, inside), field).docs))
+    return union(snapshot, found)
 
 
-def written_so(folded: list[str], prefix: bool = False) -> Test:
-    """The pattern starts with a letter, which is found much faster than a space."""
-    first, *others = map(re.escape, folded)
-    search = re.compile((" +".join([f"{first}(?<= {first})", *others]) + ("" if prefix else " ")).encode()).search
-    return lambda text: search(spaced(text))
+def one_word(inputs: Inputs, forms: Forms, field: str | None, spots: bool) -> Match:
+    """A word as written, or a pattern's words."""
+    postings = spelt_so(inputs.snapshot, forms, inputs.context)
+    return Match(in_field(inputs, postings, forms, field), (_positions(inputs, forms),) if spots else ())
 
 
-def inflected_so(analyzer: Analyzer, sought: list[Word]) -> Test:
-    wanted = [set(word.terms) for word in sought]
-    needle = f" {' '.join(word.terms[0] for word in sought)} "
-
-    def test(text: str) -> bool:
-        if not analyzer.reads_accents:
-            return needle in f" {' '.join(map(analyzer.stem, spaced(text).decode().split()))} "
-        found = analyzer.read(text)
-        starts = [at for at in range(len(found) - len(wanted) + 1) if not wanted[0].isdisjoint(found[at].terms)]
-        return any(all(not terms.isdisjoint(found[at + n].terms) for n, terms in enumerate(wanted)) for at in starts)
-
-    return test
+def _matched(found: Located) -> Match:
+    return Match(distinct(found.docs), (found.starts,))
 
 
-def any_written(choices: list[str]) -> Test:
-    encoded = {choice.encode() for choice in choices}
-    return lambda text: not encoded.isdisjoint(spaced(text).split())
+def anywhere(inputs: Inputs, find: Finder, field: str | None) -> Match:
+    return _matched(locate(inputs.snapshot, find(inputs), field))
+
+
+def phrase(inputs: Inputs, places: Sequence[Forms | None]) -> Spans:
+    return proximity.in_a_row([forms and _positions(inputs, forms) for forms in places], inputs.context)
+
+
+def sloppy_phrase(inputs: Inputs, cases: list[tuple[Forms, ...]], slop: int, field: str | None) -> Spans:
+    found = []
+    for case in cases:
+        loaded = {forms: _positions(inputs, forms) for forms in set(case)}
+        found.append(proximity.sloppy(inputs.snapshot, [loaded[forms] for forms in case], slop, field, inputs.context))
+    return merged(found)
+
+
+def disjoint_cases(places: Sequence[Forms]) -> list[tuple[Forms, ...]]:
+    """The same phrase as alternatives, in each of which two places want the same words or have none in common.
+
+    "cap* caps"     cap caps   or   caps caps
+    """
+    wanted_by: dict[str, tuple[int, ...]] = defaultdict(tuple)
+    for at, forms in enumerate(places):
+        for word in forms.texts:
+            wanted_by[word] += (at,)
+    alike: dict[tuple[int, ...], list[str]] = defaultdict(list)
+    for word, wanting in wanted_by.items():
+        alike[wanting].append(word)
+    choices = [
+        [forms._replace(texts=tuple(words)) for wanting, words in alike.items() if at in wanting] or [forms]
+        for at, forms in enumerate(places)
+    ]
+    if math.prod(map(len, choices)) > _MAX_CASES:
+        raise QueryError("Too many wildcards of a phrase with slop fit the same words. Give more letters.")
+    return list(product(*choices))
+
+
+def near(inputs: Inputs, sides: list[list[Finder]], distances: Sequence[int], field: str | None) -> Match:
+    """Each side keeps the spans that are near those kept of the side before. At the end, either of the two will do."""
+    snapshot, found = inputs.snapshot, _sides(inputs, sides, field)
+    kept = next(found)
+    for distance in distances[:-1]:
+        kept = Spans(*proximity.near(snapshot, next(found), kept, distance, field)[:2])
+    fewer, more = sorted([kept, next(found)], key=lambda spans: len(spans.starts))
+    return _matched(proximity.near(snapshot, fewer, more, distances[-1], field))
+
+
+def _sides(inputs: Inputs, sides: list[list[Finder]], field: str | None) -> Iterator[Spans]:
+    for alternatives in sides:
+        inputs.context.check()
+        spans = merged([find(inputs) for find in alternatives])
+        yield spans if spans.ends is spans.starts else Spans(*locate(inputs.snapshot, spans, field)[:2])

@@ -14,12 +14,13 @@
 """
 
 from collections.abc import Iterable, Mapping
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
 from cluspr_es.pages.arrays import distinct
-from cluspr_es.text.analysis import CHUNK_TABLE, Analyzer, spans
+from cluspr_es.text.analysis import Analyzer, chunked, spans
 
 _OTHER = 128  # stands for any character past ASCII
 
@@ -53,13 +54,13 @@ class Marker(dict[str, int]):
         return position
 
     def marks(self, text: str) -> Marks:
-        data = b" %b        " % _byte_for_byte(text).translate(CHUNK_TABLE)
+        data = b" %b        " % chunked(_byte_for_byte(text))
         characters = np.frombuffer(data, np.uint8, len(text) + 2)
         gaps = (characters == 32).nonzero()[0]  # each is the place in the text of the chunk that follows it
         likely = self._initials.take(characters.take(gaps[:-1] + 1))
-        if text.isascii():
+        if text.isascii() and b"+" not in data:
             return self._in_ascii(data, gaps, likely.nonzero()[0])
-        others = distinct(gaps.searchsorted((characters == _OTHER).nonzero()[0]) - 1)
+        others = distinct(gaps.searchsorted(((characters == _OTHER) | (characters == ord("+"))).nonzero()[0]) - 1)
         likely[others] = False
         plain = self._in_ascii(data, gaps, likely.nonzero()[0])
         found = np.concatenate([plain, self._in_chunks(text, gaps.take(others), gaps.take(others + 1) - 1)], axis=1)
@@ -89,6 +90,13 @@ class Marker(dict[str, int]):
                 known[chunk] = [each for each in placed if each[2] >= 0]
             found += [(start + left, start + right, at) for left, right, at in known[chunk]]
         return np.array(found, np.intp).reshape(-1, 3).T
+
+
+def word_offset(text: str, word: int) -> int:
+    """Where a text's word of this number starts."""
+    if text.isascii() and "+" not in text:
+        return len(text) - len(b"".join(chunked(text.encode()).split(None, word)[word:]))
+    return next((start for start, _, _ in islice(spans(text), word, None)), 0)
 
 
 def _byte_for_byte(text: str) -> bytes:

@@ -11,14 +11,14 @@ own place and takes it back where it falls out of reach or its term comes again,
 """
 
 from bisect import bisect_left, bisect_right, insort
-from collections.abc import Mapping
-from itertools import accumulate
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import accumulate, chain, pairwise, repeat
 from typing import NamedTuple
 
 import numpy as np
 
 from cluspr_es.documents import Highlight
-from cluspr_es.search.present.marking import Marker, Marks
+from cluspr_es.search.present.marking import Marker, Marks, word_offset
 from cluspr_es.text.analysis import Analyzer
 
 LENGTH = 220
@@ -64,19 +64,42 @@ class Snippets:
         self._lead = length * 5 // 22  # characters of context before the first mark
         self._reach = length - self._lead
 
-    def one_each(self, texts: list[str]) -> list[Snippet]:
-        """For each text its best stretch, on one line, and with … where it was cut."""
+    def one_each(self, texts: list[str], words: Sequence[int | None] = ()) -> list[Snippet]:
+        """For each text its best stretch, on one line, and with … where it was cut; or that from a word's number on."""
         texts = list(map(_evened, texts))
+        known = [
+            None if word is None or len(text) <= self._length else word_offset(text, word)
+            for text, word in zip(texts, words, strict=False)
+        ]
         marked, snippets = self._mark(texts), []
-        for text, offset, low, high in zip(texts, marked.offsets, marked.bounds, marked.bounds[1:], strict=False):
-            first = last = offset
-            if high > low:
-                first, last = self._stretch(marked, marked.merits.index(max(marked.merits[low:high]), low), low)
-            start, end = self._window(text, first - offset, last - offset, 0, len(text))
+        for text, offset, (first, last) in zip(texts, marked.offsets, self._leading(marked, known), strict=False):
+            start, end = self._window(text, first, last, 0, len(text))
             highlights = marked.highlights(offset + start, offset + end, (start > 0) - start - offset)
             snippet = f"{'…' if start else ''}{text[start:end]}{'…' if end < len(text) else ''}"
             snippets.append((snippet, highlights if text.isascii() else _joined(highlights)))
         return snippets
+
+    def stretches(self, texts: list[str], known: Sequence[int | None]) -> list[tuple[int, int]]:
+        """For each text as written, from the first mark of its best stretch to the last."""
+        return list(self._leading(self._mark(texts), known))
+
+    def highlights(self, texts: list[str]) -> list[list[Highlight]]:
+        """All of each text's marks."""
+        marked = self._mark(texts)
+        return [_joined(marked.highlights(start, end, -start)) for start, end in pairwise(marked.offsets)]
+
+    def _leading(self, marked: _Marked, known: Sequence[int | None]) -> Iterator[tuple[int, int]]:
+        """Where a match is `known` to start, that is the best."""
+        starts = chain(known, repeat(None))
+        for offset, (low, high), start in zip(marked.offsets, pairwise(marked.bounds), starts, strict=False):
+            if start is not None:
+                last = bisect_right(marked.ends, offset + start + self._reach, low, high) - 1
+                yield start, max(marked.ends[last] - offset, start) if last >= low else start
+            elif high > low:
+                first, last = self._stretch(marked, marked.merits.index(max(marked.merits[low:high]), low), low)
+                yield first - offset, last - offset
+            else:
+                yield 0, 0
 
     def best(self, texts: list[str], count: int | None) -> list[Snippet]:
         """The best `count` stretches of them all that have marks and do not overlap, in order and as written."""

@@ -19,6 +19,7 @@ import numpy as np
 
 from cluspr_es.index.snapshot import Snapshot
 from cluspr_es.search.lists.postings import NONE, Postings, blocks_of, dampings, gather, place_in_block
+from cluspr_es.search.lists.sets import Numbers, listed, masked
 
 Weighted = tuple[Postings, float]
 
@@ -70,31 +71,27 @@ def by_term(snapshot: Snapshot, terms: list[Weighted], docs: np.ndarray) -> np.n
     return _bm25(table, dampings(snapshot, snapshot.lengths.take(docs)), _weights(terms)[:, None])
 
 
-def _score(snapshot: Snapshot, terms: list[Weighted], docs: np.ndarray) -> np.ndarray:
-    """The scores of these documents, which rise."""
-    if not terms or not len(docs):
+def scores_of(snapshot: Snapshot, terms: Iterable[Weighted], docs: np.ndarray) -> np.ndarray:
+    """Of these documents, which rise."""
+    if not (terms := _ordered(terms)) or not len(docs):
         return np.zeros(len(docs))
     blocks, slots = blocks_of(docs, snapshot.block_bits)
     return _in_blocks(snapshot, terms, blocks).take(slots)
 
 
 def best(
-    snapshot: Snapshot, terms: Iterable[Weighted], k: int, among: np.ndarray | None = None, scoring: bool = False
+    snapshot: Snapshot, terms: Iterable[Weighted], k: int, among: Numbers | None = None, scoring: bool = False
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The `leaders` of the documents that have a term; or of those `among`, which rise, and with `scoring` have one."""
+    """The `leaders` of the documents that have a term; or of those `among`, and with `scoring` have one."""
     ordered = _ordered(terms)
     if among is None:
         return leaders(snapshot, *_pruned(snapshot, ordered, k, None), k)
     if len(among) > max(_FEW, 16 * k):
-        allowed = np.zeros(snapshot.lengths.shape, bool)
-        allowed.ravel()[among] = True
-        docs, scores = _pruned(snapshot, ordered, k, allowed)
+        docs, scores = _pruned(snapshot, ordered, k, masked(snapshot, among).reshape(snapshot.lengths.shape))
         if len(docs) >= k or scoring:
             return leaders(snapshot, docs, scores, k)
-    scores = _score(snapshot, ordered, among)
-    return (
-        leaders(snapshot, among[scores > 0], scores[scores > 0], k) if scoring else leaders(snapshot, among, scores, k)
-    )
+    scores = scores_of(snapshot, ordered, docs := listed(among))
+    return leaders(snapshot, docs[scores > 0], scores[scores > 0], k) if scoring else leaders(snapshot, docs, scores, k)
 
 
 def _pruned(
@@ -148,15 +145,21 @@ def _likely(bounds: np.ndarray, floor: float, count: int) -> np.ndarray:
 
 
 def leaders(snapshot: Snapshot, docs: np.ndarray, scores: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
-    """The best `k`, and a few more where segments tie: only the opened ids can order those."""
+    """The best `k`, and a few more where segments tie."""
     if len(docs) <= k:
         return docs, scores
     bar = np.partition(scores, -k)[-k]
     chosen = (scores >= bar).nonzero()[0]
     if len(chosen) > k:
-        ties = chosen[scores[chosen] == bar]
-        room, kept = k - len(chosen) + len(ties), [chosen[scores[chosen] > bar]]
-        for segment, at, local in snapshot.by_segment(docs[ties]):
-            kept.append(ties[at if len(at) <= room else at[segment.stored.ranks[local].argpartition(room)[:room]]])
-        chosen = np.concatenate(kept)
+        above, ties = chosen[scores[chosen] > bar], chosen[scores[chosen] == bar]
+        chosen = np.concatenate([above, ties[first_by_id(snapshot, docs[ties], k - len(above))]])
     return docs.take(chosen), scores.take(chosen)
+
+
+def first_by_id(snapshot: Snapshot, docs: np.ndarray, count: int) -> np.ndarray:
+    """The places among these documents of each segment's first so many. Only the opened ids can order those."""
+    found = [
+        at if len(at) <= count else at[segment.stored.ranks[local].argpartition(count)[:count]]
+        for segment, at, local in snapshot.by_segment(docs)
+    ]
+    return np.concatenate(found)

@@ -7,9 +7,10 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from cluspr_es.index.snapshot import Snapshot
-from cluspr_es.search.match.checks import Inputs
+from cluspr_es.search.match.clauses import Inputs
 from cluspr_es.search.rank import bm25
 from cluspr_es.search.rank.bm25 import Weighted
 from cluspr_es.search.rank.candidates import Candidate, in_order
@@ -59,7 +60,7 @@ def rerank(inputs: Inputs, mode: str, asked: Asked, candidates: list[Candidate])
     merits = blend(weigh(inputs, mode, asked, pool), WEIGHTS[mode])
     scores = pool[-1].score + pool[0].score * (merits - merits.min()).astype(float).round(4)
     scored = zip(pool, scores.tolist(), strict=True)
-    return in_order([Candidate(old.number, score, old.head, old.part, old.text) for old, score in scored]) + rest
+    return in_order([replace(old, score=score) for old, score in scored]) + rest
 
 
 def weigh(inputs: Inputs, mode: str, asked: Asked, pool: list[Candidate]) -> Evidence:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cluspr_es.text.analysis import Analyzer, pairs, spaced
+from cluspr_es.text.analysis import Analyzer, pairs, words
 from cluspr_es.text.chunks import Chunks
 from cluspr_es.text.model import Model
 
@@ -28,7 +28,7 @@ class WordCache:
 
     def number(self, texts: Sequence[str]) -> np.ndarray:
         """The words of the texts in one run, with `END` before each text."""
-        folded = [text if text.isascii() else " ".join([spaced(text).decode(), *pairs(text)]) for text in texts]
+        folded = [text if text.isascii() else " ".join(words(text) + pairs(text)) for text in texts]
         with self._lock:
             run = self._chunks.number(["", *folded])[:-1]
             if new := len(self._chunks) - self.size:

@@ -1,0 +1,34 @@
+"""The query for documents like a given one: the words that it repeats and few others have."""
+
+import math
+from collections import Counter
+
+import numpy as np
+
+from cluspr_es.index.snapshot import Snapshot
+from cluspr_es.pages.context import ReadContext
+from cluspr_es.query.tree import AnyWord, Bool, Exact
+from cluspr_es.text.analysis import Word, pairs
+
+_WORDS = 40
+_MOST_WEIGHT = 5
+_PARTS = 50  # of a long document, evenly spread
+
+
+def like(snapshot: Snapshot, number: int, context: ReadContext) -> Bool:
+    analyzer, [extent] = snapshot.analyzer, snapshot.extents(np.array([number])).tolist()
+    parts = snapshot.parts(number + np.arange(0, extent, -(-extent // _PARTS)), context)
+    text = "\n".join([parts[0].title, *(part.text for part in parts)])
+    found = analyzer.read(text) + [Word(pair, (analyzer.stem(pair),)) for pair in pairs(text)]
+    content = [word for word in found if analyzer.is_content(word.folded)] or found
+    counts, spellings = Counter(word.terms[0] for word in content), {word.terms[0]: word for word in content}
+    merits = {
+        term: math.sqrt(count) * math.log(1 + snapshot.size / df)
+        for (term, count), df in zip(counts.items(), snapshot.lookup(list(counts)).df.tolist(), strict=True)
+        if df > 1  # else only this document has it
+    }
+    best = sorted(merits, key=lambda term: (-merits[term], term))[:_WORDS]
+    repeated = [
+        spellings[term] for term in best for _ in range(min(round(math.sqrt(counts[term])), _MOST_WEIGHT))
+    ]  # so they weigh more
+    return Bool(should=(AnyWord(tuple(repeated)),), must_not=(Exact("id", (parts[0].id,)),), minimum=1)

@@ -1,0 +1,1 @@
+"""What the matches' fields say: their order, and their counts."""
