@@ -29,11 +29,11 @@ def _in_year(text: str) -> tuple[str, dict[str, Any]]:
 
 
 def _from_sender(text: str) -> tuple[str, dict[str, Any]]:
-    sender = _sender(random.Random(text))
+    sender = random_sender(random.Random(text))
     return _narrowed(text, f"sender:{sender}", "filter", {"term": {"sender": sender}})
 
 
-def _sender(rng: random.Random) -> str:
+def random_sender(rng: random.Random) -> str:
     return f"desk{rng.randrange(_SENDERS)}@example.com"
 
 
@@ -55,5 +55,5 @@ def write_with_fields(corpus: Path, target: Path) -> None:
     rng = random.Random(0)
     with target.open("wb") as lines:
         for record in records(corpus):
-            record.date, record.sender = str(date(2016, 1, 1) + timedelta(rng.randrange(3653))), _sender(rng)
+            record.date, record.sender = str(date(2016, 1, 1) + timedelta(rng.randrange(3653))), random_sender(rng)
             lines.write(encode(record) + b"\n")

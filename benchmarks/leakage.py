@@ -37,15 +37,15 @@ class Watched:
     def __init__(self, stack: ExitStack, corpus: Path, server: str, reads: str) -> None:
         self.home = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         self.name = f"leak-{self.home.name[-6:].lower().replace('_', '0')}"
-        self.written: dict[str, int] = {}
-        self.read: set[str] = set()
+        self.written: dict[bytes, int] = {}
+        self.read: set[bytes] = set()
         self.url = stack.enter_context(meddling(server, self._note))
         docs = stack.enter_context(Collection.open(self.name, self.home, self.url, True, reads=reads))
         stack.callback(docs.drop)
         docs.index(corpus)
 
     def _note(self, method: str, path: str, body: bytes, forward: Callable[[], tuple[int, bytes]]) -> tuple[int, bytes]:
-        ids = re.findall(r'-central","_id":"([^"]{20})"', body.decode())
+        ids = re.findall(rb'-central(?:","_id":"|\xfc\x82_id\xe4)([\w-]{20})', body)  # in JSON, or in Smile
         if "_bulk" in path:
             for id in ids:
                 self.written.setdefault(id, len(self.written))

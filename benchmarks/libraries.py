@@ -36,7 +36,7 @@ def report(job: str, **figures: object) -> None:
 
 def count_terms(texts: list[str]) -> csc_array:
     counter = TermCounter(Analyzer())
-    counter.add(texts, [""] * len(texts))
+    counter.add(texts, np.ones(len(texts), bool))
     counter.finish()
     return counter.matrix()
 

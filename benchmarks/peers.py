@@ -39,7 +39,8 @@ def records(corpus: Path) -> Iterator[Record]:
 class Plaintext:
     """OpenSearch or Elasticsearch, through the same client code as our store."""
 
-    def __init__(self, url: str, name: str) -> None:
+    def __init__(self, url: str, name: str, analyzer: str = "english") -> None:
+        self.analyzer = analyzer
         self.server = Connection(canonical(url), ServerOptions())
         self.name = name
 
@@ -49,7 +50,7 @@ class Plaintext:
     def index(self, corpus: Path) -> None:
         settings = {"number_of_shards": 1, "number_of_replicas": 0, "refresh_interval": -1}
         fields = {"date": {"type": "date"}, "sender": {"type": "keyword"}}
-        mappings = {"properties": {"text": {"type": "text", "analyzer": "english"}} | fields}
+        mappings = {"properties": {"text": {"type": "text", "analyzer": self.analyzer}} | fields}
         self.call("PUT", f"/{self.name}", {"settings": settings, "mappings": mappings})
         bodies = self._bodies(corpus)
         with ThreadPoolExecutor(4) as pool:

@@ -19,6 +19,7 @@ Span = tuple[File, int, int]  # file, offset, size
 MAX_CACHE_MB = 1024
 _LEAST_MB, _PER_POSTINGS = 320, 3  # of cache; and bytes of it for each stored byte of postings
 _BESIDE_REPLICA = 88, 1  # the same where pages are at hand, and only what is decoded is cached
+_FOR_POSITIONS = 16, 3, 256  # MB at least, bytes for each stored byte, MB at most
 _PAGES = 16 << 20
 
 
@@ -32,19 +33,28 @@ class FileReader:
         self.cipher = lru_cache(4096)(keys.file)
         self.resident = Resident(self.fetch)
         self.lists: Cache[Any] = Cache()
+        self.positions: Cache[Any] = Cache()
         self.tables: Cache[Any] = Cache()
         self._pages: Cache[bytes] = Cache()
         self._cache_mb = cache_mb
         self.follow(())
 
     def follow(self, files: Iterable[tuple[str, File]]) -> None:
-        """Share out the cache. Unless a size was asked for, it grows with the postings, between two limits."""
+        """Share out the cache. Unless a size was asked for, it grows with the postings and positions, within limits."""
         roles: dict[str, list[File]] = {"text": [], "postings": [], "positions": [], "vectors": []}
         for role, file in files:
             roles.get(role, []).append(file)
         least, factor = _BESIDE_REPLICA if self.replica else (_LEAST_MB, _PER_POSTINGS)
         usual = min(max(factor * sum([file.size for file in roles["postings"]]), least << 20), MAX_CACHE_MB << 20)
-        budget = usual if self._cache_mb is None else self._cache_mb << 20
+        least, factor, most = _FOR_POSITIONS
+        budget, more = (
+            usual,
+            min(max(factor * sum([file.size for file in roles["positions"]]), least << 20), most << 20),
+        )
+        if self._cache_mb is not None:
+            more = min(more, (self._cache_mb << 20) // 3)
+            budget = (self._cache_mb << 20) - more
+        self.positions.resize(more)
         self.resident.choose(roles.values(), budget * 2 // 3)
         self.tables.resize(budget // 4)
         self._pages.resize(0 if self.replica else min(budget // 20, _PAGES))
@@ -56,7 +66,7 @@ class FileReader:
         self.lists.resize(self._room - self.resident.size - self.tables.size)
 
     def clear(self) -> None:
-        for cache in (self.resident, self.lists, self.tables, self._pages):
+        for cache in (self.resident, self.lists, self.positions, self.tables, self._pages):
             cache.clear()
 
     def addresses(self, files: Iterable[File]) -> Iterator[Address]:

@@ -44,7 +44,7 @@ def unpack(data: bytes, packed: bool) -> tuple[np.ndarray, np.ndarray]:
     planes = np.frombuffer(decompress(data[4:]), np.uint8).reshape(wide + narrow, -1)
     gaps = join_planes(planes[:wide]).astype(np.int32, copy=False)
     gaps[0] = int.from_bytes(data[:3], "little")
-    return np.add.accumulate(gaps, out=gaps), join_planes(planes[wide:])
+    return np.add.accumulate(gaps, dtype=np.int32, out=gaps), join_planes(planes[wide:])
 
 
 class Lists(NamedTuple):

@@ -1,6 +1,6 @@
 """From the segments' stored lists to one list for each term."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -41,13 +41,18 @@ def fetch(snapshot: Snapshot, wanted: Mapping[str, tuple[str, ...]], context: Re
 
 
 def stored_lists(
-    snapshot: Snapshot, terms: list[str], context: ReadContext, complete: bool = False
+    snapshot: Snapshot, terms: list[str], context: ReadContext, complete: Container[int] | None = None
 ) -> dict[str, list[StoredList]]:
-    """Each term's lists, oldest first. Only their own topics are read. `complete` lists are those with positions."""
+    """Each term's lists, oldest first. Only their own topics are read.
+
+    With `complete`, they are the lists that positions follow, of the segments with those bases.
+    """
     snapshot.prepare(tokens := snapshot.tokens(terms), context)
     spans, places = [], []
     for base, segment in snapshot:
-        lexicon = segment.complete_lexicon if complete else segment.lexicon
+        if complete is not None and base not in complete:
+            continue
+        lexicon = segment.lexicon if complete is None else segment.complete_lexicon
         found, rows = lexicon.find(tokens)
         for at, (topic, _, offset, size, packed, first) in zip(found.tolist(), rows.tolist(), strict=True):
             spans.append(lexicon.list_span(topic, offset, size))

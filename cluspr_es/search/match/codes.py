@@ -12,12 +12,13 @@ from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
+from pyroaring import FrozenBitMap
 
 from cluspr_es.index.snapshot import Snapshot
 from cluspr_es.pages.context import ReadContext
-from cluspr_es.search.lists.occurrences import Forms, positions
+from cluspr_es.search.lists.occurrences import Forms, bitmaps, in_snapshot
 from cluspr_es.search.lists.postings import NONE, Postings
-from cluspr_es.search.match.proximity import followed
+from cluspr_es.search.match.proximity import side_by_side
 from cluspr_es.search.match.spans import Spans, locate, merged
 
 
@@ -26,21 +27,28 @@ class Spelling(NamedTuple):
     groups: frozenset[str]  # the words in them
 
 
+class _Runs(NamedTuple):
+    starts: list[FrozenBitMap]  # by segment
+    words: tuple[str, ...]
+
+    def followed_by(self, word: "_Runs") -> "_Runs":
+        between = [None] * (len(self.words) - 1)
+        pairs = zip(self.starts, word.starts, strict=True)
+        return _Runs([side_by_side([ours, *between, theirs]) for ours, theirs in pairs], self.words + word.words)
+
+
 def spellings(snapshot: Snapshot, groups: tuple[str, ...], context: ReadContext) -> Spelling:
     code, pieces = "".join(groups), _known_pieces(snapshot, groups)
-    runs: list[list[tuple[np.ndarray, tuple[str, ...]]]] = [[] for _ in range(len(code) + 1)]  # starts, and words
+    runs: list[list[_Runs]] = [[] for _ in range(len(code) + 1)]
     for start, end in pieces:
         if start and not runs[start]:
             continue
-        word = code[start:end]
-        found = positions(snapshot, Forms((word,), True), context)
-        longer = [(followed(starts, found, len(words)), (*words, word)) for starts, words in runs[start]]
-        runs[end] += [run for run in (longer if start else [(found, (word,))]) if len(run[0])]
-    spans = [Spans(starts, starts + (len(words) - 1)) for starts, words in runs[-1]]
-    nothing = snapshot.first_positions[:0]
-    return Spelling(
-        merged([Spans(nothing, nothing), *spans]), frozenset(word for _, words in runs[-1] for word in words)
-    )
+        found = _Runs(bitmaps(snapshot, Forms((code[start:end],), True), context), (code[start:end],))
+        longer = [before.followed_by(found) for before in runs[start]] if start else [found]
+        runs[end] += [each for each in longer if any(each.starts)]
+    spans = [Spans.of(in_snapshot(snapshot, starts), len(words)) for starts, words in runs[-1]]
+    used = frozenset(word for _, words in runs[-1] for word in words)
+    return Spelling(merged(spans) if spans else Spans.of(snapshot.first_positions[:0]), used)
 
 
 def _known_pieces(snapshot: Snapshot, groups: tuple[str, ...]) -> list[tuple[int, int]]:

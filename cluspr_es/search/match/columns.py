@@ -7,9 +7,9 @@ import numpy as np
 from cluspr_es.fields.flat import Leaf, leaves
 from cluspr_es.fields.values import Kind
 from cluspr_es.index.snapshot import Snapshot
-from cluspr_es.pages.arrays import ranges
+from cluspr_es.pages.arrays import distinct, ranges
 from cluspr_es.search.lists.postings import NONE
-from cluspr_es.search.lists.sets import Mask, Numbers, everything, listed, union, without
+from cluspr_es.search.lists.sets import Mask, Numbers, everything, is_many, listed, union, without
 from cluspr_es.search.match.clauses import Inputs
 from cluspr_es.search.match.spans import text_bounds
 from cluspr_es.segment.columns import TYPES, abridged
@@ -20,6 +20,7 @@ Test = Callable[[Leaf], object]
 
 _UNUSED = 255  # in place of the kind of an entry that no live document has
 _FEW_RUNS = 6  # of chosen entries, up to which comparing with their ends beats looking each row up
+_ROWS_A_TEST = 32  # testing a value takes as long as looking so many rows up
 _AT_ONCE = 20_000
 
 
@@ -140,12 +141,13 @@ def having(inputs: Inputs, name: str, test: Test, among: Numbers | None = None) 
     if name == "id":
         return np.concatenate([NONE, *_by_id(inputs, test)])
     rows = column(snapshot, name)
-    likely = rows.used
-    if among is not None and len(among) < 32 * len(likely):  # testing a value costs as much as so many rows
-        likely = np.zeros(len(likely) + 1, bool)
-        likely[rows.rows_of(listed(among))[1]] = True
-        likely = likely[:-1]
-    found = rows.documents(rows.passing(inputs, likely.nonzero()[0], test))
+    found: Numbers
+    if among is not None and (len(among) < _ROWS_A_TEST * len(rows.kinds) or not is_many(snapshot, len(among))):
+        numbers, entries = rows.rows_of(listed(among))
+        likely = np.bincount(entries, minlength=len(rows.kinds))[: len(rows.kinds)].nonzero()[0]
+        found = distinct(numbers.compress(np.append(rows.passing(inputs, likely, test), False).take(entries)))
+    else:
+        found = rows.documents(rows.passing(inputs, rows.used.nonzero()[0], test))
     if name != "text":
         return found
     return union(snapshot, [found, _by_text(inputs, everything(snapshot) if among is None else among, test)])

@@ -3,33 +3,20 @@
 from collections.abc import Sequence
 
 import numpy as np
+from pyroaring import FrozenBitMap
 
 from cluspr_es.index.snapshot import Snapshot
 from cluspr_es.pages.context import ReadContext
 from cluspr_es.search.match.spans import Located, Spans, locate
 
-_SORT_BELOW = 12  # times as many positions as are sought; past that, a search for each is quicker
 
-
-def followed(starts: np.ndarray, positions: np.ndarray, offset: int) -> np.ndarray:
-    """The starts that have one of these positions so many words on."""
-    wanted = starts + offset
-    if len(positions) > _SORT_BELOW * len(starts):
-        return starts.compress(positions.take(positions.searchsorted(wanted), mode="clip") == wanted)
-    both = np.concatenate([wanted, positions])
-    both.sort()
-    return both[1:].compress(both[1:] == both[:-1]) - offset
-
-
-def in_a_row(places: Sequence[np.ndarray | None], context: ReadContext) -> Spans:
-    """For each word of a phrase its positions, or None where any word will do."""
+def side_by_side(places: Sequence[FrozenBitMap | None]) -> FrozenBitMap:
+    """Where a phrase starts in one segment, given each word's positions, or None where any word will do."""
     known = sorted([(at, each) for at, each in enumerate(places) if each is not None], key=lambda pair: len(pair[1]))
-    offset, starts = known[0]
-    starts = starts - offset if offset else starts
-    for offset, positions in known[1:]:
-        context.check()
-        starts = followed(starts, positions, offset)
-    return Spans(starts, starts + (len(places) - 1) if len(places) > 1 else starts)
+    place, found = known[0]
+    for next_place, positions in known[1:]:
+        place, found = next_place, found.shift(next_place - place) & positions
+    return found.shift(-place) if place else found
 
 
 def _any_between(positions: np.ndarray, lows: np.ndarray, highs: np.ndarray) -> np.ndarray:
@@ -75,7 +62,7 @@ def sloppy(
     for at in sorted(set(range(len(places))) - {rarest}, key=lambda at: len(places[at])):
         expected = anchors + (at - rarest)
         anchors = anchors.compress(_any_between(places[at], expected - slop, expected + slop))
-    found = locate(snapshot, Spans(anchors, anchors), field)
+    found = locate(snapshot, Spans.of(anchors), field)
     latest = found.starts - rarest
     trying, matched = np.array([latest - slop, latest, found.floors, found.ceilings]), [anchors[:0]]
     while trying.shape[1]:
@@ -89,7 +76,7 @@ def sloppy(
         trying[0] = needed
         trying = trying.compress(again, axis=1)
     starts = np.sort(np.concatenate(matched))
-    return Spans(starts, starts)
+    return Spans.of(starts)
 
 
 def _earliest(

@@ -16,6 +16,10 @@ class Spans(NamedTuple):
     starts: np.ndarray
     ends: np.ndarray
 
+    @classmethod
+    def of(cls, starts: np.ndarray, words: int = 1) -> "Spans":
+        return cls(starts, starts + (words - 1) if words > 1 else starts)
+
     def where(self, chosen: np.ndarray) -> "Spans":
         starts = self.starts.compress(chosen)
         return Spans(starts, starts if self.ends is self.starts else self.ends.compress(chosen))
@@ -40,7 +44,7 @@ def merged(several: Sequence[Spans]) -> Spans:
     starts, ends = map(np.concatenate, zip(*several, strict=True))
     if all(spans.ends is spans.starts for spans in several):
         starts.sort()
-        return Spans(starts, starts)
+        return Spans.of(starts)
     order = starts.argsort(kind="stable")
     return Spans(starts.take(order), ends.take(order))
 
@@ -58,9 +62,8 @@ def locate(snapshot: Snapshot, spans: Spans, field: str | None) -> Located:
     pieces = []
     for base, segment, first, own in _by_segment(snapshot, spans.starts):
         stretches, starts, ends = segment.stored.stretches, spans.starts[own], spans.ends[own]
-        following = stretches.bounds.searchsorted((starts - first).astype(np.int32, copy=False), "right")
-        at = following - 1
-        docs, ceilings = stretches.documents.take(at), stretches.bounds.take(following) + first
+        at = stretches.holding((starts - first).astype(np.int32, copy=False))
+        docs, ceilings = stretches.documents.take(at), stretches.bounds[1:].take(at) + first
         kept = ends < ceilings
         if segment.info.deleted:
             kept &= segment.alive.take(docs)
@@ -77,9 +80,7 @@ def text_bounds(snapshot: Snapshot, docs: np.ndarray) -> tuple[np.ndarray, np.nd
     """The positions where each document starts, where its text starts, and where it ends."""
     bounds = np.empty((3, len(docs)), snapshot.first_positions.dtype)
     for segment, at, local in snapshot.by_segment(docs):
-        stretches = segment.stored.stretches
-        text = stretches.of_text(local)
-        bounds[:, at] = stretches.part_starts.take(local), stretches.bounds.take(text), stretches.bounds.take(text + 1)
+        bounds[:, at] = segment.stored.stretches.of_documents(local.astype(np.int32))
         bounds[:, at] += snapshot.first_positions[snapshot.segments.index(segment)]
     return bounds[0], bounds[1], bounds[2]
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from cluspr_es.errors import QueryError
 from cluspr_es.pages.arrays import distinct
-from cluspr_es.search.lists.occurrences import Forms, positions, spelt_so
+from cluspr_es.search.lists.occurrences import Forms, bitmaps, in_snapshot, positions, spelt_so
 from cluspr_es.search.lists.postings import Postings
 from cluspr_es.search.lists.sets import Numbers, listed, union, without
 from cluspr_es.search.match import proximity
@@ -37,12 +37,12 @@ def in_field(inputs: Inputs, postings: Postings, forms: Forms, field: str | None
     if field is None:
         return postings
     if snapshot.settings.policy.keywords_only and not forms.as_written:  # then the list lacks most documents
-        return anywhere(inputs, lambda _: Spans(*[_positions(inputs, forms)] * 2), field).docs
+        return anywhere(inputs, lambda _: Spans.of(_positions(inputs, forms)), field).docs
     found = [without(snapshot, postings, postings.headed)] if field == "text" else []
     if len(postings.headed):
         starts, text_starts, ends = text_bounds(snapshot, listed(postings.headed))
         inside = between(_positions(inputs, forms), starts, ends if field == "text" else text_starts)
-        found.append(distinct(locate(snapshot, Spans(inside, inside), field).docs))
+        found.append(distinct(locate(snapshot, Spans.of(inside), field).docs))
     return union(snapshot, found)
 
 
@@ -61,7 +61,12 @@ def anywhere(inputs: Inputs, find: Finder, field: str | None) -> Match:
 
 
 def phrase(inputs: Inputs, places: Sequence[Forms | None]) -> Spans:
-    return proximity.in_a_row([forms and _positions(inputs, forms) for forms in places], inputs.context)
+    snapshot, found = inputs.snapshot, []
+    loaded = {forms: bitmaps(snapshot, forms, inputs.context) for forms in set(filter(None, places))}
+    for at in range(len(snapshot.segments)):
+        inputs.context.check()
+        found.append(proximity.side_by_side([loaded[forms][at] if forms else None for forms in places]))
+    return Spans.of(in_snapshot(snapshot, found), len(places))
 
 
 def sloppy_phrase(inputs: Inputs, cases: list[tuple[Forms, ...]], slop: int, field: str | None) -> Spans:
@@ -85,7 +90,7 @@ def disjoint_cases(places: Sequence[Forms]) -> list[tuple[Forms, ...]]:
     for word, wanting in wanted_by.items():
         alike[wanting].append(word)
     choices = [
-        [forms._replace(texts=tuple(words)) for wanting, words in alike.items() if at in wanting] or [forms]
+        [Forms(tuple(words), as_written=True) for wanting, words in alike.items() if at in wanting] or [forms]
         for at, forms in enumerate(places)
     ]
     if math.prod(map(len, choices)) > _MAX_CASES:
