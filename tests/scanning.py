@@ -52,6 +52,7 @@ def lives(docs, seed, count=150):
 
 def stretches(document, field=None):
     values = {"title": [document.title], "text": [document.text], "tag": document.fields.get("tag", [])}
+    values["sender"] = [document.fields.get("sender", "").lower().replace("é", "e")]
     return [value.split() for name in values if field in (None, name) for value in values[name]]
 
 

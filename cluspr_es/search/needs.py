@@ -72,6 +72,15 @@ class Needs:
             self.words.update({word.folded: word.terms[0] for word in found})
         return names
 
+    def in_phrase(self, found: Sequence[Word], field: str | None, use: Use) -> None:
+        """Beside other words, its stop words do not score: their lists are the longest, and would change little."""
+        content = [word for word in found if word.folded not in self._analyzer.stop_words] or found
+        if use:
+            self.fetch(content, field, use)
+        for word in found if Use.MARK in use and len(content) < len(found) else ():
+            if word not in content:
+                self.marked.append(Marked(field, word.terms[0], word.folded))
+
     def wildcard(self, pattern: str, field: str | None, use: Use) -> Forms:
         self._context.check()
         return self._expanded(pattern.replace(PERHAPS, "?"), spelling.fitting(self._snapshot, pattern), field, use)

@@ -26,13 +26,19 @@ class Display:
 
     @lazy
     def _for_hits(self) -> Snippets:
-        return self._snippets(self._search.plan.marked, self._search.own + self._search.related, LENGTH)
+        return self._in_text(LENGTH)
+
+    def _in_text(self, length: int) -> Snippets:
+        """It marks the words that score, and not those of filters."""
+        marked = [each for each in self._search.plan.marked if each.field in (None, "text")]
+        return self._snippets(marked, self._search.own + self._search.related, length)
 
     def _snippets(self, marked: Sequence[Marked], lists: list[Weighted], length: int) -> Snippets:
         search, terms = self._search, dict[str, Wanted]()
         for postings, weight in lists:
             own = search.plan.terms.get(postings.term)
             terms |= dict.fromkeys(own or [postings.term], Wanted(postings.idf * weight, own is None))
+        terms |= {each.name: Wanted(0, False) for each in marked if each.name not in search.plan.terms}  # stop words
         typed = {each.word: each.name for each in marked if each.name in terms}
         return Snippets(search.inputs.snapshot.analyzer, terms, search.added | typed, length)
 
@@ -99,7 +105,7 @@ class Display:
             texts.append("".join(pieces))
             known.append(None if each.word is None else before + word_offset(each.text, each.word))
             offsets.append(snapshot.text_offset(each.number, int(parts[0])))
-        cutter = self._snippets(self._search.plan.marked, self._search.own + self._search.related, passages.LENGTH)
+        cutter = self._in_text(passages.LENGTH)
         bounds = [passages.around(text, *at) for text, at in zip(texts, cutter.stretches(texts, known), strict=True)]
         return [
             Passage(offset + start, offset + end, text[start:end])

@@ -40,7 +40,8 @@ def dampings(snapshot: Snapshot, lengths: np.ndarray) -> np.ndarray:
 
 class Postings:
     __slots__ = (
-        "_bitset", "bits", "blocks", "cells", "headed", "idf", "parts", "peaks", "repeats", "starts", "term", "topics",
+        "_all_blocks", "_bitset", "_peaks", "bits", "blocks", "cells", "headed", "idf", "parts", "repeats", "starts",
+        "term", "topics",
     )  # fmt: skip
 
     def __init__(
@@ -56,57 +57,66 @@ class Postings:
         self.cells: np.ndarray = counts.astype(np.uint16 if narrow else np.uint32)
         self.cells <<= bits  # above the document's place in its block
         self.cells |= place_in_block(docs.astype(np.uint8), bits)
-        self._divide(snapshot, docs, counts)
+        self._all_blocks = len(snapshot.lengths)
+        self._divide(docs)
+        self._peaks: np.ndarray | None = None
         self._bitset: np.ndarray | None = None
 
-    def _divide(self, snapshot: Snapshot, docs: np.ndarray, counts: np.ndarray) -> None:
-        blocks, count = docs >> self.bits, len(snapshot.lengths)
+    def _divide(self, docs: np.ndarray) -> None:
+        blocks = docs >> self.bits
         first = np.ones(len(docs) + 1, bool)
         np.not_equal(blocks[1:], blocks[:-1], out=first[1:-1])
         starts = first.nonzero()[0]
         blocks = blocks.take(starts[:-1])
-        odds = dampings(snapshot, snapshot.lengths.take(docs))
-        odds /= counts.astype(np.float32)
-        peaks = (_STEPS / (1 + np.minimum.reduceat(odds, starts[:-1])) + 1).astype(np.uint8)  # rounded up
         self.blocks: np.ndarray | None = blocks
-        self.starts, self.peaks = starts.astype(np.uint32), peaks
-        if len(blocks) * _DENSE > count:
-            self.blocks, self.starts, self.peaks = None, np.zeros(count + 1, np.uint32), np.zeros(count, np.uint8)
-            self.peaks[blocks], self.starts[1:][blocks] = peaks, starts[1:]
+        self.starts = starts.astype(np.uint32)
+        if len(blocks) * _DENSE > self._all_blocks:
+            self.blocks, self.starts = None, np.zeros(self._all_blocks + 1, np.uint32)
+            self.starts[1:][blocks] = starts[1:]
             np.maximum.accumulate(self.starts, out=self.starts)
+
+    def peaks(self, snapshot: Snapshot) -> np.ndarray:
+        """They are worked out when first needed, since only pruning does."""
+        if self._peaks is None:
+            odds = dampings(snapshot, snapshot.lengths.take(self.docs))
+            odds /= (self.cells >> self.bits).astype(np.float32)
+            peaks, filled = np.zeros(len(self.starts) - 1, np.uint8), (self.starts[1:] > self.starts[:-1]).nonzero()[0]
+            peaks[filled] = _STEPS / (1 + np.minimum.reduceat(odds, self.starts.take(filled))) + 1  # rounded up
+            self._peaks = peaks
+        return self._peaks
 
     def __len__(self) -> int:
         return len(self.cells)
 
     @property
     def nbytes(self) -> int:
-        arrays = self.cells, self.starts, self.peaks, self.blocks, self.parts, self.headed
-        bitset = (len(self.peaks) << self.bits) // 8 if self.is_common else 0
-        return sum([array.nbytes for array in arrays if array is not None]) + bitset + 800
+        arrays = self.cells, self.starts, self.blocks, self.parts, self.headed
+        bitset = (self._all_blocks << self.bits) // 8 if self.is_common else 0
+        return sum([array.nbytes for array in arrays if array is not None]) + len(self.starts) + bitset + 800
 
     @property
     def is_common(self) -> bool:
         """Whether it is worth a bit for every document."""
-        return self.blocks is None and len(self) * COMMON > len(self.peaks) << self.bits
+        return self.blocks is None and len(self) * COMMON > self._all_blocks << self.bits
 
     def bitset(self) -> np.ndarray:
         """Of a common term."""
         if self._bitset is None:
-            mask = np.zeros(len(self.peaks) << self.bits, bool)
+            mask = np.zeros(self._all_blocks << self.bits, bool)
             mask[self.docs] = True
             self._bitset = np.packbits(mask)
         return self._bitset
 
     @property
     def docs(self) -> np.ndarray:
-        blocks = np.arange(len(self.peaks), dtype=np.int32) if self.blocks is None else self.blocks
+        blocks = np.arange(self._all_blocks, dtype=np.int32) if self.blocks is None else self.blocks
         docs = (blocks << self.bits).repeat(self.starts[1:] - self.starts[:-1])
         docs |= place_in_block(self.cells, self.bits)
         return docs
 
-    def raise_bounds(self, bounds: np.ndarray, weight: float) -> None:
+    def raise_bounds(self, snapshot: Snapshot, bounds: np.ndarray, weight: float) -> None:
         """Add to each block's bound the most that this term can score there."""
-        peaks = self.peaks.astype(np.float32)
+        peaks = self.peaks(snapshot).astype(np.float32)
         peaks *= weight * self.idf / _STEPS
         if self.blocks is None:
             bounds += peaks

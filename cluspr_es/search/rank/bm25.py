@@ -126,7 +126,7 @@ def _pruned(
 def _bounds(snapshot: Snapshot, terms: list[Weighted], allowed: np.ndarray | None) -> np.ndarray:
     bounds = np.zeros(len(snapshot.lengths), np.float32)
     for postings, weight in terms:
-        postings.raise_bounds(bounds, weight)
+        postings.raise_bounds(snapshot, bounds, weight)
     if allowed is not None:
         any_allowed = reduce(np.bitwise_or, allowed.view(np.uint64).T) != 0  # eight documents at a time
         bounds *= any_allowed
