@@ -16,8 +16,11 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from cluspr_es.pages.arrays import narrowed, ranges
+from cluspr_es.segment.allocator import return_free_memory
 from cluspr_es.text.chunks import END
 from cluspr_es.text.vocabulary import Numbered
+
+_TRIM_EVERY = 12  # runs
 
 
 class Run(NamedTuple):
@@ -42,13 +45,13 @@ def invert(numbered: Numbered, is_text: np.ndarray, first_part: int) -> Inversio
     widths = np.diff(words_so_far, prepend=0)
     rows = np.concatenate([[0], entries_so_far[is_text]], dtype=np.int32)
     part_starts = np.concatenate([[0], words_so_far[is_text]], dtype=np.int32)
-    heading_widths = np.diff(part_starts) - widths[is_text]
+    heading_widths = (np.diff(part_starts) - widths[is_text]).astype(np.int32)
 
     both = np.empty((len(entries), 2), np.int32)  # so that one transposition moves them together
     both[:, 0], both[:, 1] = positions, numbered.endings.take(entries)
     matrix = both.view(np.int64).ravel(), numbered.terms.take(entries), rows
     by_term = csr_array(matrix, shape=(len(rows) - 1, numbered.columns)).tocsc()
-    positions, endings = by_term.data.view(np.int32).reshape(-1, 2).T
+    positions, endings = map(np.ascontiguousarray, by_term.data.view(np.int32).reshape(-1, 2).T)
     terms = (by_term.indptr[1:] != by_term.indptr[:-1]).nonzero()[0].astype(np.int32)
     term_bounds = np.append(by_term.indptr.take(terms), len(positions))
 
@@ -57,9 +60,12 @@ def invert(numbered: Numbered, is_text: np.ndarray, first_part: int) -> Inversio
     is_first[term_bounds] = True
     bounds = is_first.nonzero()[0]
     parts = by_term.indices.take(bounds[:-1])
-    steps = np.diff(positions, prepend=np.int32(0))
-    steps[bounds[:-1]] = from_start = positions[bounds[:-1]] - part_starts.take(parts)
-    values = (np.diff(bounds).astype(np.int32) << 1) | (from_start < heading_widths.take(parts))
+    steps = np.empty_like(positions)
+    np.subtract(positions[1:], positions[:-1], out=steps[1:])
+    steps[bounds[:-1]] = from_start = positions.take(bounds[:-1]) - part_starts.take(parts)
+    values = np.subtract(bounds[1:], bounds[:-1], dtype=np.int32) << 1
+    if heading_widths.any():
+        values |= from_start < heading_widths.take(parts)
 
     postings = Run(terms, narrowed(np.diff(bounds.searchsorted(term_bounds))), (parts + first_part, narrowed(values)))
     occurrences = Run(terms, narrowed(np.diff(term_bounds)), (narrowed(steps), narrowed(endings)))
@@ -97,4 +103,6 @@ def join(runs: list[Run], bounds: np.ndarray) -> tuple[np.ndarray, ...]:
         places = ranges(starts, sizes)
         for whole, column in zip(joined, columns, strict=True):
             whole[places] = column
+        if len(runs) % _TRIM_EVERY == _TRIM_EVERY - 1:
+            return_free_memory()
     return joined

@@ -111,13 +111,12 @@ class Lines:
         if not self._options.mapped:
             with suppress(*_FAULTS):
                 return Piece([Document(one.id, one.text, one.title, {}) for one in _PLAIN.decode_lines(block)], [])
-        block = without_nan(block)
         try:
             local_ids: list[str] = []
             documents = [adopt(record, self._options, local_ids) for record in DECODER.decode_lines(block)]
             return Piece(documents, local_ids=local_ids)
         except _FAULTS:
-            return self._line_by_line(block, first)
+            return self._line_by_line(without_nan(block), first)
 
     def _check(self, block: bytes) -> None:
         columns = {column for line in without_nan(block).splitlines() for column in _columns(line)}
