@@ -133,7 +133,10 @@ def test_the_terminal_shows_who_and_when_and_why(mails):
     shown = mails.run("search", "caps", "whalley").stdout
     assert "Price *caps*  [mail/caps.eml]" in shown
     assert "    Ana <ana@example.com> · 2001-06-13T09:30:00-07:00\n    The *cap* is too low." in shown
-    assert "    from: *whalley*@example.com\n    Noon" in shown and shown.count("from: ") == 1
+    assert (
+        "    from: *whalley*@example.com · 2001-07-02T08:00:00-07:00\n    Noon" in shown and shown.count("from: ") == 1
+    )
+    assert "\n    to: *office*@example.com\n    Noon" in mails.run("search", "office").stdout
     assert "*Lunch*" in mails.run("search", "title:lunch").stdout
 
 

@@ -41,11 +41,9 @@ def show_hits(hits: Iterable[Hit], first: int = 1, fields: Sequence[str] = ()) -
             if hit.title
             else one_line(hit.id)
         )
-        print(f"{rank:>2}. {name}  {hit.score:.2f}")
-        if about := _about(hit, fields):
-            print(f"    {one_line(about)}")
-        if field := hit.matched_field:
-            print(f"    {one_line(field.name)}: {_marked(field.snippet, field.highlights)}")
+        print(f"{rank:>2}. {name}{f'  {hit.score:.2f}' if hit.score else ''}")
+        for line in _about(hit, fields):
+            print(f"    {line}")
         if passage := hit.passage:
             show(indent(f"characters {passage.start}-{passage.end}:\n{indent(passage.text, '| ', bool)}", "    "))
         else:
@@ -55,14 +53,22 @@ def show_hits(hits: Iterable[Hit], first: int = 1, fields: Sequence[str] = ()) -
             print(f"    and {len(others):,} like it: {one_line(listed)}")
 
 
-def _about(hit: Hit, fields: Sequence[str]) -> str:
+def _about(hit: Hit, fields: Sequence[str]) -> list[str]:
+    """A line for its sender, its date and these fields; and one for the field that matched, if that is another."""
     values: dict[str, list[str]] = {}
     for name, value in flatten(hit.fields):
         values.setdefault(name.casefold(), []).append(value)
     sender = next((name for name in _SENDERS if name in values), "")
-    others = [name for name in dict.fromkeys(map(str.casefold, fields)) if name not in (sender, "date")]
-    shown = [("", sender), ("", "date"), *((f"{name}: ", name) for name in others)]
-    return " · ".join(label + ", ".join(values[name])[:_VALUE] for label, name in shown if name in values)
+    labels = {name.casefold(): f"{name}: " for name in (sender, "date", *fields)} | {sender: "", "date": ""}
+    shown = {
+        name: one_line(label + ", ".join(values[name])[:_VALUE]) for name, label in labels.items() if name in values
+    }
+    own_line = ""
+    if field := hit.matched_field:
+        own_line = f"{one_line(field.name)}: {_marked(field.snippet, field.highlights)}"
+        if field.name.casefold() in shown:
+            shown[field.name.casefold()], own_line = own_line, ""
+    return list(filter(None, [" · ".join(shown.values()), own_line]))
 
 
 def _marked(text: str, highlights: list[Highlight]) -> str:

@@ -16,11 +16,8 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from cluspr_es.pages.arrays import narrowed, ranges
-from cluspr_es.segment.allocator import return_free_memory
 from cluspr_es.text.chunks import END
 from cluspr_es.text.vocabulary import Numbered
-
-_TRIM_EVERY = 12  # runs
 
 
 class Run(NamedTuple):
@@ -103,6 +100,4 @@ def join(runs: list[Run], bounds: np.ndarray) -> tuple[np.ndarray, ...]:
         places = ranges(starts, sizes)
         for whole, column in zip(joined, columns, strict=True):
             whole[places] = column
-        if len(runs) % _TRIM_EVERY == _TRIM_EVERY - 1:
-            return_free_memory()
     return joined

@@ -12,6 +12,7 @@ import numpy as np
 from scipy.sparse import csc_array
 
 from cluspr_es.pages.arrays import sizes_of
+from cluspr_es.segment.allocator import return_free_memory
 from cluspr_es.segment.positions import encode_chunks
 from cluspr_es.segment.runs import Run, invert, join, term_bounds
 from cluspr_es.text.analysis import Analyzer
@@ -19,6 +20,7 @@ from cluspr_es.text.vocabulary import Numbered, Vocabulary
 
 _AT_ONCE = 4 << 20  # characters
 _AHEAD = 1  # batches, besides the newest
+_LARGE = 10_000_000  # postings
 
 
 class Progress(NamedTuple):
@@ -113,5 +115,7 @@ class TermCounter:
         return csc_array((values, parts, bounds), shape=(self._parts, self._terms))
 
     def _joined(self, runs: list[Run]) -> tuple[np.ndarray, ...]:
+        if self.progress.postings > _LARGE:
+            return_free_memory()  # it would add to the peak
         bounds = term_bounds(runs, self._terms)
         return *join(runs, bounds), bounds
