@@ -8,7 +8,7 @@ import struct
 import zlib
 from base64 import b64decode, urlsafe_b64encode
 from contextlib import closing
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 import zstandard
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
@@ -140,6 +140,34 @@ class Decoder:
                         if part in owners:
                             found[owners[part]] = found.get(owners[part], 0) + count
         return found
+
+    def occurrences(self, term):
+        """For each in the first segment: its part, its field, its place in that stretch, and its spelling."""
+        segment = self.manifest["segments"][0]
+        token = int.from_bytes(hmac.digest(self.key(b"tokens"), term.encode(), "sha256")[:8], "little")
+        [row] = [row for row in self.table(segment["inverted"]["lexicon"], "lexicon", "<QHIII?I") if row[0] == token]
+        _, topic, _, at, size, packed, first = row
+        tables, data, pairs = self.bundle(segment["tables"]), self.file(segment["positions"]), []
+        for start, end in pairwise(accumulate(numbers(tables["chunks"], 4), initial=0)):
+            (wide, narrow), planes = divmod(data[start], 16), zstandard.decompress(data[start + 1 : end])
+            cut = len(planes) // (wide + narrow) * wide
+            pairs += zip(numbers(planes[:cut], wide), numbers(planes[cut:], narrow), strict=True)
+        places, names, endings = [[]], json.loads(tables["fields"]), json.loads(tables["endings"])
+        for words, field in rows(tables["stretches"], "<ii"):
+            places[-1] += [(names[field], place) for place in range(words)]
+            places += [[]] * (field == 0)
+        for part, count in postings(self.file(segment["inverted"]["postings"][topic])[at : at + size], packed):
+            steps, spelt = zip(*pairs[first : (first := first + count)], strict=True)
+            for position, ending in zip(accumulate(steps), map(endings.__getitem__, spelt), strict=True):
+                yield part, *places[part][position], term[: len(term) - ending.count("-")] + ending.lstrip("-")
+
+    def column(self, name):
+        """The first segment's documents' numbers, each with a value."""
+        tables = self.bundle(self.manifest["segments"][0]["tables"])
+        gaps, ordinals = zip(*rows(tables[f"field/{name}"], "<ii"), strict=True)
+        return list(
+            zip(accumulate(gaps), map(json.loads(tables[f"values/{name}/0"]).__getitem__, ordinals), strict=True)
+        )
 
     def holds(self, id):
         """Whether a table of ids lists this id, deleted or not."""

@@ -44,6 +44,17 @@ def test_the_decoder_opens_the_sample(local, format):
     assert [segment["deleted"] for segment in decoder.manifest["segments"]] == [1]
 
 
+def test_the_decoder_finds_positions_and_values(local):
+    decoder = Decoder(copy_of(2, local).store, "sample", SECRET)
+    assert list(decoder.occurrences("wick"))[:3] == [
+        (120, "text", 8, "wicks"),
+        (121, "text", 2, "wick"),
+        (121, "text", 9, "wick"),
+    ]
+    assert list(decoder.occurrences("deliveri")) == [(120, "title", 0, "delivery")]
+    assert decoder.column("night") == [(night, night) for night in range(120)]
+
+
 @pytest.mark.parametrize("format", [1, 2])
 def test_the_product_opens_the_sample_and_adds_to_it(site, format):
     with copy_of(format, site).open() as docs:
