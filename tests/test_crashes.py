@@ -192,9 +192,9 @@ def overloaded(url):
     class Proxy(BaseHTTPRequestHandler):
         def relay(self):
             body = self.rfile.read(int(self.headers.get("content-length", 0)))
-            refuse = body.startswith(b'{"index"') and body.count(b"\n") > 2 and next(turns) % 2 == 0
+            refuse = body.startswith(b":)\n") and body.count(b"\xff") > 2 and next(turns) % 2 == 0
             if refuse:
-                action, _, body = body.split(b"\n", 2)
+                action, _, body = body.split(b"\xff", 2)
                 refused.append(action)
             headers = {"content-type": self.headers["content-type"]}
             try:

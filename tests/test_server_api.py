@@ -246,7 +246,7 @@ def nested(depth):
                 ({"wildcard": {"text": "s*l"}}, "[wildcard]"),
                 ({"match": {"text": "a", "title": "b"}}, "one key"),
                 ({"match": {"absent": {"query": "a", "boost": 2}}}, "[boost]"),
-                ({"match_phrase": {"text": {"query": "a b", "slop": 1}}}, "[slop]"),
+                ({"match_phrase": {"text": {"query": "a b", "boost": 1}}}, "[boost]"),
                 ({"multi_match": {"query": "a", "fields": ["title^2"]}}, "title^2"),
                 ({"multi_match": {"query": "a", "type": "cross_fields"}}, "cross_fields"),
                 ({"query_string": {"query": "a^2 b"}}, "[^2]"),

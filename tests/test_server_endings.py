@@ -18,7 +18,9 @@ from service import TOKEN, Service
 from cluspr_es import ClusprError, Document
 
 PHRASES = [" ".join(words) for words in itertools.permutations(COMMON[:8], 6)][:300]
-COSTLY = {"query": {"bool": {"should": [{"match_phrase": {"text": phrase}} for phrase in PHRASES]}}}  # takes minutes
+COSTLY = {
+    "query": {"bool": {"should": [{"match_phrase": {"text": {"query": phrase, "slop": 5}}} for phrase in PHRASES]}}
+}  # takes a minute
 
 
 @pytest.fixture(scope="module")
@@ -61,7 +63,7 @@ def test_a_deadline_ends_a_search_with_an_error(filled):
 
 def test_the_library_takes_a_timeout_too(filled):
     with filled.open() as docs, pytest.raises(ClusprError, match="did not finish"):
-        docs.count(" OR ".join(f'"{phrase}"' for phrase in PHRASES), timeout=0.1)
+        docs.count(" OR ".join(f'"{phrase}"~5' for phrase in PHRASES), timeout=0.1)
 
 
 def test_sigterm_ends_the_searches_and_the_service(filled):

@@ -17,9 +17,9 @@ from cluspr_es.store.base import Address, PageStore
 Span = tuple[File, int, int]  # file, offset, size
 
 MAX_CACHE_MB = 1024
-_LEAST_MB, _PER_POSTINGS = 320, 3  # of cache; and bytes of it for each stored byte of postings
+_ALONE = 320, 3  # MB of cache at least, and bytes of it for each stored byte of postings
 _BESIDE_REPLICA = 88, 1  # the same where pages are at hand, and only what is decoded is cached
-_FOR_POSITIONS = 16, 3, 256  # MB at least, bytes for each stored byte, MB at most
+_FOR_POSITIONS = 16, 3, 256  # the same besides, for each stored byte of positions; and MB at most
 _PAGES = 16 << 20
 
 
@@ -44,26 +44,19 @@ class FileReader:
         roles: dict[str, list[File]] = {"text": [], "postings": [], "positions": [], "vectors": []}
         for role, file in files:
             roles.get(role, []).append(file)
-        least, factor = _BESIDE_REPLICA if self.replica else (_LEAST_MB, _PER_POSTINGS)
-        usual = min(max(factor * sum([file.size for file in roles["postings"]]), least << 20), MAX_CACHE_MB << 20)
-        least, factor, most = _FOR_POSITIONS
-        budget, more = (
-            usual,
-            min(max(factor * sum([file.size for file in roles["positions"]]), least << 20), most << 20),
-        )
-        if self._cache_mb is not None:
-            more = min(more, (self._cache_mb << 20) // 3)
-            budget = (self._cache_mb << 20) - more
-        self.positions.resize(more)
+        budget = _budget(roles["postings"], *(_BESIDE_REPLICA if self.replica else _ALONE), MAX_CACHE_MB)
+        budget = budget if self._cache_mb is None else self._cache_mb << 20
+        self.positions.resize(_budget(roles["positions"], *_FOR_POSITIONS) if self._cache_mb is None else budget // 3)
         self.resident.choose(roles.values(), budget * 2 // 3)
         self.tables.resize(budget // 4)
         self._pages.resize(0 if self.replica else min(budget // 20, _PAGES))
         self._room = budget - self._pages.budget
-        self._balance()
+        self.balance()
 
-    def _balance(self) -> None:
-        """Decoded lists have whatever the others leave."""
-        self.lists.resize(self._room - self.resident.size - self.tables.size)
+    def balance(self) -> None:
+        """Decoded lists have whatever the others leave. By default, phrases bring room for their stop words' lists."""
+        phrases = self.positions.size // 2 if self._cache_mb is None else -self.positions.size
+        self.lists.resize(self._room - self.resident.size - self.tables.size + phrases)
 
     def clear(self) -> None:
         for cache in (self.resident, self.lists, self.positions, self.tables, self._pages):
@@ -94,7 +87,7 @@ class FileReader:
         if context:
             context.pages += pages
         else:
-            self._balance()  # it was a table, which is about to be cached
+            self.balance()  # it was a table, which is about to be cached
         return found
 
     def _from_store(self, spans: Sequence[Span], context: ReadContext | None) -> list[bytes]:
@@ -118,7 +111,7 @@ class FileReader:
             if context:
                 context.pages += len(wanted)
                 self.resident.missed({file for file, _ in wanted})
-            self._balance()
+            self.balance()
         return [_cut(pages, *span) if held is None else held for span, held in zip(spans, found, strict=True)]
 
     def _mirror(self, file: File, number: int) -> bytes:
@@ -137,6 +130,10 @@ class FileReader:
             with suppress(IntegrityError):
                 pages[at] = ciphers[at].open(wanted[at][1], page or b"")
         return pages
+
+
+def _budget(files: list[File], least_mb: int, factor: int, most_mb: int) -> int:
+    return min(max(factor * sum([file.size for file in files]), least_mb << 20), most_mb << 20)
 
 
 def _cut(pages: dict[tuple[bytes, int], Any], file: File, offset: int, size: int) -> bytes:

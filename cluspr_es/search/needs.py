@@ -72,15 +72,6 @@ class Needs:
             self.words.update({word.folded: word.terms[0] for word in found})
         return names
 
-    def in_phrase(self, found: Sequence[Word], field: str | None, use: Use) -> None:
-        """Beside other words, its stop words do not score: their lists are the longest, and would change little."""
-        content = [word for word in found if word.folded not in self._analyzer.stop_words] or found
-        if use:
-            self.fetch(content, field, use)
-        for word in found if Use.MARK in use and len(content) < len(found) else ():
-            if word not in content:
-                self.marked.append(Marked(field, word.terms[0], word.folded))
-
     def wildcard(self, pattern: str, field: str | None, use: Use) -> Forms:
         self._context.check()
         return self._expanded(pattern.replace(PERHAPS, "?"), spelling.fitting(self._snapshot, pattern), field, use)
@@ -105,8 +96,11 @@ class Needs:
         if len(choices) > MAX_EXPANSION or sum(self._expansions.values()) > MAX_EXPANSION + MAX_TERMS:
             raise QueryError(f"{label} takes the query past {MAX_EXPANSION:,} different words. Give more letters.")
         forms = Forms(tuple(choices), True, label)
-        if use:
-            self._note(spelt_so(self._snapshot, forms, self._context), choices, field, use)
+        if use and self._snapshot.settings.policy.keywords_only:  # there, only keywords score
+            self.to_fetch[label] = self._note(label, choices, field, use)
+        elif use:
+            self.made[label] = spelt_so(self._snapshot, forms, self._context)
+            self.made_of[label] = self._note(label, choices, field, use)
         return forms
 
     def code(self, groups: tuple[str, ...], field: str | None, use: Use) -> Spans:
@@ -114,12 +108,14 @@ class Needs:
         self.count(len("".join(groups)) // 4)
         found = codes.spellings(self._snapshot, groups, self._context)
         if use:
-            self._note(codes.as_list(self._snapshot, f"#{''.join(groups)}", found), sorted(found.groups), field, use)
+            label = f"#{''.join(groups)}"
+            self.made[label] = codes.as_list(self._snapshot, label, found)
+            self.made_of[label] = self._note(label, sorted(found.groups), field, use)
         return found.spans
 
-    def _note(self, postings: Postings, choices: list[str], field: str | None, use: Use) -> None:
-        label = postings.term
-        self.made[label], self.made_of[label] = postings, tuple(dict.fromkeys(self._analyzer.stems(choices)))
+    def _note(self, label: str, choices: list[str], field: str | None, use: Use) -> tuple[str, ...]:
+        """Returns the terms of a list's words."""
         self.marked.append(Marked(field, label, label))
         if Use.SCORE in use:
             self.patterns[label] = None
+        return tuple(dict.fromkeys(self._analyzer.stems(choices)))

@@ -127,7 +127,8 @@ class _Planner:
         needs = self._needs
         if isinstance(query, Text):
             found = needs.read(query.text)
-            needs.in_phrase(found, field, use)
+            if use:
+                needs.fetch(found, field, use)
             if Use.SCORE in use:
                 needs.fetch(needs.plainly(analysis.pairs(query.text)), field, use)
             return [_inflections(word) if query.stemmed else Forms((word.folded,), True) for word in found]

@@ -30,15 +30,13 @@ class Display:
 
     def _in_text(self, length: int) -> Snippets:
         """It marks the words that score, and not those of filters."""
-        marked = [each for each in self._search.plan.marked if each.field in (None, "text")]
-        return self._snippets(marked, self._search.own + self._search.related, length)
+        return self._snippets(self._search.plan.marked, self._search.own + self._search.related, length)
 
     def _snippets(self, marked: Sequence[Marked], lists: list[Weighted], length: int) -> Snippets:
         search, terms = self._search, dict[str, Wanted]()
         for postings, weight in lists:
             own = search.plan.terms.get(postings.term)
             terms |= dict.fromkeys(own or [postings.term], Wanted(postings.idf * weight, own is None))
-        terms |= {each.name: Wanted(0, False) for each in marked if each.name not in search.plan.terms}  # stop words
         typed = {each.word: each.name for each in marked if each.name in terms}
         return Snippets(search.inputs.snapshot.analyzer, terms, search.added | typed, length)
 

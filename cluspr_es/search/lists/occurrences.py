@@ -48,6 +48,7 @@ def bitmaps(snapshot: Snapshot, forms: Forms, context: ReadContext) -> list[Froz
             found[at] = cache.put(
                 keys[at], bitmap, 2 * len(bitmap) + _CONTAINER * bitmap.get_statistics()["n_containers"]
             )
+        snapshot.files.balance()
     return found  # type: ignore[return-value]
 
 
