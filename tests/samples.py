@@ -1,6 +1,7 @@
 """Small files in each format, made on the spot."""
 
 import io
+import zipfile
 from email.message import EmailMessage
 from pathlib import Path
 
@@ -27,10 +28,11 @@ def read_one(folder: Path, name: str, content: str | bytes, **options: str) -> t
     return documents, [one.reason for one in skipped]
 
 
-def pdf(text: str = "", note: str = "", locked: bool = False) -> bytes:
-    """One page. `locked` adds an encryption dictionary that the empty password does not open."""
+def pdf(text: str = "", note: str = "", locked: bool = False, value: str = "") -> bytes:
+    """One page. `locked` adds an encryption dictionary that the empty password does not open, and `value` a field."""
     drawing = f"BT /F 12 Tf 72 720 Td ({text}) Tj ET" if text else "72 72 100 100 re f"
-    notes = f"/Annots[<</Type/Annot/Subtype/Text/Rect[0 0 9 9]/Contents({note})>>]" if note else ""
+    annotations = [f"/Subtype/Text/Contents({note})"] * bool(note) + [f"/Subtype/Widget/FT/Tx/V({value})"] * bool(value)
+    notes = f"/Annots[{''.join(f'<</Type/Annot/Rect[0 0 9 9]{each}>>' for each in annotations)}]"
     font = "/Resources<</Font<</F<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>>>>>"
     objects = [
         "<</Type/Catalog/Pages 2 0 R>>",
@@ -38,12 +40,20 @@ def pdf(text: str = "", note: str = "", locked: bool = False) -> bytes:
         f"<</Type/Page/Parent 2 0 R/MediaBox[0 0 612 792]/Contents 4 0 R{font}{notes}>>",
         f"<</Length {len(drawing)}>>stream\n{drawing}\nendstream",
     ]
-    body, table = "%PDF-1.4\n", "xref\n0 5\n0000000000 65535 f \n"
+    lock = f"/ID[(a)(a)]/Encrypt<</Filter/Standard/V 1/R 2/P -4/O({'o' * 32})/U({'u' * 32})>>" if locked else ""
+    body, table, size = "%PDF-1.4\n", "0000000000 65535 f \n", len(objects) + 1
     for number, item in enumerate(objects, 1):
         table += f"{len(body):010} 00000 n \n"
         body += f"{number} 0 obj\n{item}\nendobj\n"
-    lock = f"/ID[(a)(a)]/Encrypt<</Filter/Standard/V 1/R 2/P -4/O({'o' * 32})/U({'u' * 32})>>" if locked else ""
-    return f"{body}{table}trailer\n<</Size 5/Root 1 0 R{lock}>>\nstartxref\n{len(body)}\n%%EOF\n".encode()
+    end = f"trailer\n<</Size {size}/Root 1 0 R{lock}>>\nstartxref\n{len(body)}\n%%EOF\n"
+    return f"{body}xref\n0 {size}\n{table}{end}".encode()
+
+
+def zipped(files: dict[str, str | bytes]) -> bytes:
+    with zipfile.ZipFile(stream := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in files.items():
+            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
+    return stream.getvalue()
 
 
 def docx(*paragraphs: str) -> bytes:

@@ -124,7 +124,7 @@ def test_every_sheet_with_comments_and_margins():
         sheet.write_comment("A1", "reorder")
         sheet.set_footer('&C&"Arial,Bold"Confidential')
     text = extract("xlsx", stream.getvalue()).text
-    assert text == "bolt\t4711\t0.3\t2024-02-01\nSpares\nnut\nreorder\nConfidential"
+    assert text == "bolt\t4711\t0.3\t01/02/2024 (2024-02-01)\nSpares\nnut\nreorder\nConfidential"
 
 
 def test_columns_cannot_be_named_for_a_file_that_has_none(tmp_path):
@@ -144,9 +144,9 @@ def test_each_bad_file_is_named_with_its_reason(tmp_path):
         "cut.txt.gz": (gzip.compress(FRENCH.encode())[:-9], "corrupt or cut short"),
         "empty.docx": (samples.docx(), "no text"),
         "empty.pdf": (b"", "an empty file"),
+        "film.MP4": (b"\0\0\0 ftyp", "unknown format"),
         "locked.docx": (b"\xd0\xcf\x11\xe0" + "EncryptedPackage".encode("utf-16-le"), "password-protected"),
         "locked.pdf": (samples.pdf("words", locked=True), "password-protected"),
-        "photo.JPG": (b"\xff\xd8\xff", "unknown format"),
         "program": (b"\x7fELF" + bytes(range(256)) * 4, "not text"),
         "scan.pdf": (samples.pdf(), "no text"),
     }

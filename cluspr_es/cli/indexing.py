@@ -41,6 +41,7 @@ def index(
     id_field: Annotated[str | None, Option(help="The column that holds a record's id.")] = None,
     title_field: Annotated[str | None, Option(help="The column that holds a record's title.")] = None,
     text_field: Annotated[str | None, Option(help="The column that holds a record's text.")] = None,
+    no_ocr: Annotated[bool, Option("--no-ocr", help="Only report pictures and scanned pages.")] = False,
     vectors: Annotated[bool, Option("--vectors", help="Store vectors, so that neural search is fast.")] = False,
     language: Annotated[str | None, Option(help="At creation: the language's code (en).")] = None,
     model: Annotated[str | None, Option(help="At creation: a hub name, a folder, or none.")] = None,
@@ -59,6 +60,7 @@ def index(
         raise UsageError("- stands alone: a stream cannot be combined with other paths, --source or --delete.")
     stream = standard_input().buffer if streaming else None
     reading = ReadOptions(id_field, title_field, text_field, encoding)
+    columns = {"id_field": id_field, "title_field": title_field, "text_field": text_field, "encoding": encoding}
     fixed = {"language": language, "model": model, "statistics": statistics, "preset": preset}
     sizes = {"max_topics": max_topics, "shards": shards, "replicas": replicas}
     location = target.locate(**fixed, **sizes, **({"wait": _STREAM_WAIT} if streaming else {}), migrate=not dry_run)
@@ -71,11 +73,9 @@ def index(
         if stream:
             report = _stream(docs, stream, reading, rules)
         else:
-            globs = {"exclude": exclude or (), "include": include or ()}
+            chosen = {"exclude": exclude or (), "include": include or (), "ocr": not no_ocr, "delete": delete}
             with _progress_bar() as progress:
-                report = docs.index(
-                    paths, source=source, delete=delete, progress=progress, **globs, **rules, **vars(reading)
-                )
+                report = docs.index(paths, source=source, progress=progress, **chosen, **rules, **columns)
             say_skipped(report.skipped)
     report.store = location.address
     finish(target, report, f"{'Dry run: ' * dry_run}{_summary(report, delete)}")

@@ -35,8 +35,10 @@ class FieldNames:
 
     def _called(self, name: str) -> list[str]:
         """Every field of that name, in any letter case."""
-        wanted = "id" if name == "_id" else name.casefold()
-        return sorted({each for each in (*BUILT_IN, *self.stored()) if each.casefold() == wanted})
+        wanted = {"id" if name == "_id" else name.casefold()}
+        if "subject" in wanted and "from" in self.stored():  # a mail's is its title
+            wanted.add("title")
+        return sorted({each for each in (*BUILT_IN, *self.stored()) if each.casefold() in wanted})
 
     def introduces_value(self, name: str) -> bool:
         """Whether `name: word`, with a space, is a filter."""

@@ -1,27 +1,39 @@
-"""Stored bytes become text: gzip, size limits and encodings."""
+"""Stored bytes become text: compression, size limits and encodings."""
 
+import bz2
 import codecs
 import gzip
+import lzma
 import re
 import zlib
+from collections.abc import Callable
 from contextlib import suppress
-from typing import IO, AnyStr, cast
+from typing import IO, Any, AnyStr, cast
 
-from cluspr_es.sources.model import MAX_BYTES, MB, Content, UnreadableError, check_expansion, reason, too_large
+from cluspr_es.sources.model import MAX_BYTES, MB, Allowance, Content, UnreadableError, reason, too_large
 
 HEAD_BYTES = 4096
+DAMAGE = EOFError, OSError, zlib.error, lzma.LZMAError  # what reading a compressed stream may raise
+
+_COMPRESSED: list[tuple[re.Pattern[bytes], Callable[[IO[bytes]], Any]]] = [
+    (re.compile(rb"\x1f\x8b"), gzip.open),
+    (re.compile(rb"BZh[1-9]1AY&SY"), bz2.open),
+    (re.compile(rb"\xfd7zXZ\0"), lzma.open),
+]
 
 
-def expanded(stream: IO[bytes]) -> IO[bytes]:
-    """`stream`, unpacked if it is gzip. It is measured first, so a bomb is refused before any of it is used."""
-    if not head_of(stream).startswith(b"\x1f\x8b"):
+def expanded(stream: IO[bytes], allowance: Allowance) -> IO[bytes]:
+    """`stream`, unpacked if it is compressed. It is measured first, so a bomb is refused before any of it is used."""
+    head = head_of(stream)
+    unpack = next((unpack for signature, unpack in _COMPRESSED if signature.match(head)), None)
+    if unpack is None:
         return stream
-    unpacked = gzip.GzipFile(fileobj=stream)
-    with suppress(EOFError, zlib.error, gzip.BadGzipFile):  # reported by the reader that gets that far
-        while unpacked.read(MB):
-            check_expansion(stream.tell(), unpacked.tell())
+    unpacked = unpack(stream)
+    with suppress(*DAMAGE):  # reported by the reader that gets that far
+        while size := len(unpacked.read(MB)):
+            allowance.spend(size)
     stream.seek(0)
-    return cast(IO[bytes], gzip.GzipFile(fileobj=stream))
+    return cast(IO[bytes], unpack(stream))
 
 
 def head_of(stream: IO[bytes]) -> bytes:

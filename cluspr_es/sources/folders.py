@@ -45,6 +45,15 @@ def walk(
     return iter([_file(real, printable(root.name), status, lone=True)])
 
 
+def is_clutter(name: str) -> bool:
+    return bool(_CLUTTER.match(name))
+
+
+def _is_mail_folder(entry: os.DirEntry[str]) -> bool:
+    """A Maildir's folders, such as .Sent, are hidden."""
+    return entry.name[0] == "." and all(os.path.isdir(os.path.join(entry.path, each)) for each in ("cur", "new"))
+
+
 def printable(name: str) -> str:
     r"""Valid Unicode that differs for different names: a byte that is not UTF-8 is written `\xe9`."""
     if "\\x" not in name and (name.isascii() or not re.search("[\ud800-\udfff]", name)):
@@ -75,7 +84,8 @@ class _Tree:
         while stack:
             entry = stack.pop()
             relative = entry.path[len(self._root) :].replace(os.sep, "/")
-            if entry.path in self._own or _CLUTTER.match(entry.name) or self._excluded(entry.name, relative):
+            is_left_out = is_clutter(entry.name) and not _is_mail_folder(entry)
+            if is_left_out or entry.path in self._own or self._excluded(entry.name, relative):
                 continue
             name = f"{self._source}/{printable(relative)}"
             try:

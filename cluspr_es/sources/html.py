@@ -5,7 +5,7 @@ from dataclasses import replace
 from selectolax.lexbor import LexborHTMLParser
 
 from cluspr_es.sources.decoding import read_text
-from cluspr_es.sources.model import Content
+from cluspr_es.sources.model import Content, Reading
 
 _BLOCKS = (
     "address,article,aside,blockquote,br,button,caption,center,dd,details,div,dt,fieldset,figcaption,footer,form,"
@@ -15,8 +15,8 @@ _APART = "td,th,img,input,label,textarea,sup,rt,text"
 _BREAK = "\u2029"  # line ends in the source are only spaces
 
 
-def read_html(data: bytes, encoding: str | None) -> Content:
-    source = read_text(data, encoding)
+def read_html(data: bytes, how: Reading) -> Content:
+    source = read_text(data, how.options.encoding)
     return replace(html_content(source.text), problems=source.problems)
 
 

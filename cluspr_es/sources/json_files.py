@@ -2,7 +2,6 @@
 
 import codecs
 import re
-import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
@@ -13,7 +12,7 @@ import numpy as np
 
 from cluspr_es.documents import Document
 from cluspr_es.errors import UsageError
-from cluspr_es.sources.decoding import decode, encoding_of_stream, read_whole
+from cluspr_es.sources.decoding import DAMAGE, decode, encoding_of_stream, read_whole
 from cluspr_es.sources.json_values import DECODER, date_paths, without_nan, write_dates
 from cluspr_es.sources.model import BATCH_BYTES, MAX_BYTES, Piece, ReadOptions, UnreadableError, reason, too_large
 from cluspr_es.sources.records import adopt, require_columns, roles
@@ -44,7 +43,7 @@ def read_json(stream: IO[bytes], options: ReadOptions, lines: bool) -> Iterator[
     else:
         read = partial(_read_items, _whole(stream, options), options)
     dates = {}
-    with suppress(EOFError, zlib.error, UnicodeError, OSError):  # the second reading gets as far, and reports it
+    with suppress(*DAMAGE, UnicodeError):  # the second reading gets as far, and reports it
         dates = date_paths(document for piece in read() for document in piece.documents)
     for piece in read():
         write_dates(piece.documents, dates)

@@ -27,3 +27,8 @@ def split_mailbox(stream: IO[bytes]) -> Iterator[list[bytes]]:
         yield [message for message in messages if not message.isspace()]
     if buffer.strip():
         yield [bytes(buffer)]
+
+
+def as_sent(message: bytes) -> bytes:
+    """Without the empty line that parts it from the next."""
+    return message[:-2] if message.endswith(b"\n\r\n") else message[:-1] if message.endswith(b"\n\n") else message

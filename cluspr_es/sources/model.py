@@ -1,8 +1,9 @@
 """The values that readers pass around, and the limits that they keep."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from cluspr_es.documents import Document, Skipped
@@ -13,7 +14,8 @@ BATCH_BYTES = 2 * MB
 MAX_BYTES = 512 * MB  # of one document, record or message, as stored and as expanded
 MAX_EXPANSION = 250  # times its own size that a compressed file may expand,
 FREE_EXPANSION = 64 * MB  # unless it stays under this
-MAX_NESTING = 10  # attachments within attachments
+MAX_NESTING = 10  # attachments and archives within each other
+MAX_MEMBERS = 100_000  # of an archive, with those of the archives in it
 MAX_REPORTS = 20  # for one file; the rest are counted
 
 
@@ -25,6 +27,9 @@ class ReadOptions:
     title_field: str | None = None
     text_field: str | None = None
     encoding: str | None = None
+    ocr: bool = True
+    language: str = "en"  # of scans
+    originals: bool = False  # whether batches say what each document was made of
 
     def __post_init__(self) -> None:
         try:
@@ -49,12 +54,21 @@ class SourceFile(NamedTuple):
     lone: bool
 
 
+class Original(NamedTuple):
+    """What a document was made of: these bytes, or with None its whole file. A `shared` one holds other documents too."""
+
+    name: str
+    data: bytes | None = None
+    shared: bool = False
+
+
 class Batch(NamedTuple):
     """A file's documents, or the next of them. `done` is the bytes of the file that this batch consumed.
 
     `complete` is false if what was skipped may hide a document, as a broken line may and an attachment cannot.
     `local_ids` are those that came from a column other than `_id`, and so are unique only within their file.
     `modified` is the file's time, if that was made a field of the documents.
+    A `stand_in` has one document with no text, for the sake of the original of a file that could not be read.
     """
 
     file: SourceFile
@@ -64,6 +78,8 @@ class Batch(NamedTuple):
     complete: bool = True
     local_ids: Sequence[str] = ()
     modified: str = ""
+    originals: Sequence[Original] = ()  # one for each document, if they were asked for
+    stand_in: bool = False
 
 
 @dataclass(slots=True)
@@ -75,6 +91,7 @@ class Piece:
     complete: bool = False  # in spite of its problems
     local_ids: list[str] = field(default_factory=list)
     modified: str = ""
+    originals: list[Original] = field(default_factory=list)
 
 
 @dataclass(slots=True)
@@ -91,13 +108,41 @@ class UnreadableError(Exception):
     """The input cannot be read, or not any further. The message is the reason that the user sees."""
 
 
+class BombError(UnreadableError):
+    """An archive is past a limit, or is made to do harm. Nothing more is read of the file that holds it."""
+
+
+class Allowance:
+    """What one file may still expand to, with all that is packed inside it."""
+
+    def __init__(self, stored: int) -> None:
+        self._bytes, self._members = max(FREE_EXPANSION, MAX_EXPANSION * stored), MAX_MEMBERS
+
+    def spend(self, size: int, members: int = 0) -> None:
+        self._bytes -= size
+        self._members -= members
+        if self._bytes < 0:
+            raise BombError(f"too large: it expands to more than {MAX_EXPANSION} times its size")
+        if self._members < 0:
+            raise BombError(f"too large: it has more than {MAX_MEMBERS:,} members")
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How one piece of a file is read. `depth` counts what it is attached to or packed in."""
+
+    options: ReadOptions = field(default_factory=ReadOptions)
+    allowance: Allowance = field(default_factory=lambda: Allowance(0))
+    depth: int = 0
+
+    def deeper(self) -> "Reading":
+        if self.depth >= MAX_NESTING:
+            raise BombError(f"nested more than {MAX_NESTING} deep")
+        return replace(self, depth=self.depth + 1)
+
+
 def too_large(what: str) -> UnreadableError:
     return UnreadableError(f"too large: {what} more than {MAX_BYTES // MB} MB")
-
-
-def check_expansion(stored: int, expanded: int) -> None:
-    if expanded > max(FREE_EXPANSION, MAX_EXPANSION * stored):
-        raise UnreadableError(f"too large: it expands to more than {MAX_EXPANSION} times its size")
 
 
 def reason(error: BaseException) -> str:
@@ -113,6 +158,15 @@ def reason(error: BaseException) -> str:
     if isinstance(error, OSError) and error.strerror:
         return f"cannot be read: {error.strerror.lower()}"
     return f"corrupt or cut short ({type(error).__name__})"
+
+
+@contextmanager
+def reported(problems: list[str], part: str) -> Iterator[None]:
+    """A part of a file that cannot be read is noted, and does not cost the rest."""
+    try:
+        yield
+    except Exception as error:
+        problems.append(f"{part}: {reason(error)}")
 
 
 class Reports:

@@ -34,6 +34,7 @@ _TIMED_OUT = 1  # the exit status that faulthandler's watchdog gives
 _SET_PARENT_DEATH_SIGNAL = 1
 _LONGEST_REPLY = 8 * MAX_BYTES  # a byte of a code page may take three in UTF-8
 _RESULT, _FAILURE = b"r", b"f"
+_watchdog: list[float] = []  # in a child, its seconds
 
 
 class Workers:
@@ -135,6 +136,12 @@ def _environment() -> dict[str, str]:
     return public | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)), "OPENBLAS_NUM_THREADS": "1"}
 
 
+def keep_alive() -> None:
+    """In a child, give the watchdog's time afresh: a long scan or mailbox has it for each page or message."""
+    if _watchdog:
+        faulthandler.dump_traceback_later(_watchdog[0], exit=True)
+
+
 def serve(memory: int) -> None:
     """The child. Its watchdog needs no interpreter lock, so it also ends a reader that is stuck in native code."""
     _limit(memory)
@@ -146,7 +153,8 @@ def serve(memory: int) -> None:
     threading.Thread(target=_listen, args=(requests,), daemon=True).start()
     while True:
         function, arguments, seconds = requests.get()
-        faulthandler.dump_traceback_later(seconds, exit=True)
+        _watchdog[:] = [seconds]
+        keep_alive()
         try:
             mark, reply = _RESULT, msgspec.msgpack.encode(function(*arguments))
         except BaseException as error:  # a panic in a Rust library is not an Exception

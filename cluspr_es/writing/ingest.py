@@ -36,6 +36,8 @@ from cluspr_es.writing.update import Update
 _SETTLED = 50_000_000  # nanoseconds; a file changed later than this could change again under the same stamp
 _COARSE = 2_000_000_000  # the same, where the file system keeps whole seconds
 _MAX_REPEATS = 20
+_READERS = 2  # raised when they get more out of the same file, so that each is read again
+_REMEMBERED = ("id_field", "title_field", "text_field", "encoding")
 
 Progress = Callable[[int, int], None]  # bytes done, bytes in all
 FileName = tuple[str, str]  # a source, and a file of it
@@ -53,11 +55,8 @@ class IndexOptions:
     title_field: str | None = None
     text_field: str | None = None
     encoding: str | None = None
+    ocr: bool = True
     progress: Progress | None = None
-
-    @property
-    def reading(self) -> ReadOptions:
-        return ReadOptions(self.id_field, self.title_field, self.text_field, self.encoding)
 
 
 class Ingest:
@@ -136,14 +135,16 @@ class Ingest:
     def _read(self, listing: Listing, exclude: list[str]) -> dict[str, np.ndarray]:
         """Index a source's changed files. Returns the documents that each of its files had before."""
         name = listing.name
-        given = {key: value for key, value in vars(self._options.reading).items() if value is not None}
+        given = {key: value for key in _REMEMBERED if (value := getattr(self._options, key)) is not None}
         options = {key: value for key, value in (self._before.get(name, Source()).options | given).items() if value}
         roots = [os.fsencode(root) for root in listing.roots]
         source = self._sources[name] = Source(roots, listing.identity, options, list(listing.skipped), exclude)
         held = self._update.ids.holdings(name)
-        settled, how = time.time_ns(), repr(sorted(options.items()))
+        settings = self._update.snapshot.settings
+        reading = ReadOptions(**options, ocr=self._options.ocr, language=settings.language, originals=False)
+        settled, how = time.time_ns(), repr((_READERS, sorted(options.items())))
         changed = self._changed(listing, held, how)
-        for batch in read_files(changed, ReadOptions(**options)):
+        for batch in read_files(changed, reading):
             documents = self._take(name, batch)
             if self._options.delete and batch.file.name not in held:
                 self._departures.note_arrivals(documents)
