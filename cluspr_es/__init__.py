@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from cluspr_es.documents import Bucket, Document, Highlight, Hit, MatchedField, Passage, Results, Skipped
+from cluspr_es.documents import Bucket, Document, Highlight, Hit, MatchedField, Original, Passage, Results, Skipped
 from cluspr_es.errors import (
     BusyError,
     ClusprError,
@@ -34,6 +34,7 @@ __all__ = [
     "MatchedField",
     "ModelError",
     "NotFoundError",
+    "Original",
     "Passage",
     "QueryError",
     "Report",

@@ -4,33 +4,38 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
+from threading import Event
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import numpy as np
 from msgspec.structs import replace
 
+from cluspr_es.commit.manifest import Originals
 from cluspr_es.crypto.keys import FORMAT
-from cluspr_es.documents import Document, Hit, Results
+from cluspr_es.documents import Document, Hit, Original, Results
 from cluspr_es.errors import IntegrityError, NotFoundError, UsageError
 from cluspr_es.index.refresh import Refresher
 from cluspr_es.index.snapshot import Snapshot
 from cluspr_es.index.status import describe
 from cluspr_es.lifecycle.location import Location
-from cluspr_es.lifecycle.options import grouped
+from cluspr_es.lifecycle.options import Creation, grouped
 from cluspr_es.query.tree import Purpose, Query, Words
-from cluspr_es.reports import Damage, Report, Status, Topic, Verification
+from cluspr_es.reports import Copy, Damage, Exported, Report, Status, Topic, Verification
 from cluspr_es.search.options import BUCKETS
 from cluspr_es.search.searcher import ReadContext, Searcher, SearchOptions
 from cluspr_es.segment import records
 
 if TYPE_CHECKING:
     from cluspr_es.sources.stream import Arrived
+    from cluspr_es.writing.ingest import IndexOptions
+    from cluspr_es.writing.listing import Listing
     from cluspr_es.writing.session import Session
 
 T = TypeVar("T")
+Paths = Sequence[str | Path] | str | Path
 
 
 def check_documents(documents: Sequence[Document]) -> None:
@@ -143,6 +148,25 @@ class Collection:
         """Every document, or every match. If some are damaged, the others come first and then `IntegrityError`."""
         return self._refresher.scan(lambda snapshot: None if query is None else Searcher(snapshot).matches(query))
 
+    def original(self, id: str) -> Original:
+        """The file or message that a document was made of. Unlike a search, this shows the store what is read."""
+        from cluspr_es.index.retrieving import retrieve
+
+        for found in retrieve(self._refresher, lambda snapshot: np.array([Searcher(snapshot).number(id)]), []):
+            return found
+        raise NotFoundError(f"The document {id!r} has no original. If it came from a file, index that again.")
+
+    def export_originals(self, folder: str | Path, query: str | Query | None = None) -> Exported:
+        """Write the originals of every document, or of every match, into a new or empty folder, with an index."""
+        from cluspr_es.exporting.folder import write_folder
+        from cluspr_es.index.retrieving import retrieve
+
+        def select(snapshot: Snapshot) -> np.ndarray:
+            return snapshot.live() if query is None else Searcher(snapshot).matches(query)
+
+        lacking: list[str] = []
+        return write_folder(Path(folder), retrieve(self._refresher, select, lacking), lacking)
+
     def topics(self) -> list[Topic]:
         return self.read(Searcher.topics)
 
@@ -222,14 +246,34 @@ class Collection:
 
         return self._change(lambda snapshot, session: add(snapshot, session, *decide(Searcher(snapshot))), False)
 
-    def index(self, paths: Sequence[str | Path] | str | Path, *, source: str | None = None, **options: Any) -> Report:
+    def index(self, paths: Paths, *, source: str | None = None, **options: Any) -> Report:
         """Add and update documents from files and folders. `options` are the fields of `IndexOptions`."""
-        from cluspr_es.writing.ingest import IndexOptions, Ingest
+        from cluspr_es.writing.ingest import IndexOptions
+
+        report, refusal = self._index(self._sources(paths, source), IndexOptions(**options))
+        if refusal:
+            raise UsageError(refusal)
+        return report
+
+    def watch(
+        self, paths: Paths, *, source: str | None = None, stop: Event | None = None, **options: Any
+    ) -> Iterator[Report]:
+        """`index` now and whenever the files change, with a report each time, until `stop` is set."""
+        from cluspr_es.writing.ingest import IndexOptions
+        from cluspr_es.writing.watching import watch
+
+        return watch(self._sources(paths, source), IndexOptions(**options), self._index, stop or Event())
+
+    def _sources(self, paths: Paths, source: str | None) -> list[Listing]:
         from cluspr_es.writing.listing import list_sources
 
-        asked = IndexOptions(**options)
-        listings = list_sources([paths] if isinstance(paths, str | Path) else paths, source, self._location.own_paths)
-        refusal = ""  # of the removals only: the rest is committed first
+        return list_sources([paths] if isinstance(paths, str | Path) else paths, source, self._location.own_paths)
+
+    def _index(self, listings: Sequence[Listing], asked: IndexOptions) -> tuple[Report, str]:
+        """Also why the removals were refused, if they were. The rest is committed all the same."""
+        from cluspr_es.writing.ingest import Ingest
+
+        refusal = ""
 
         def run(snapshot: Snapshot, session: Session | None) -> Report:
             nonlocal refusal
@@ -237,10 +281,7 @@ class Collection:
             report, refusal = ingest.run(listings), ingest.refusal
             return report
 
-        report = self._change(run, asked.dry_run)
-        if refusal:
-            raise UsageError(refusal)
-        return report
+        return self._change(run, asked.dry_run), refusal
 
     def index_arrived(
         self, arrived: Arrived, *, force: bool = False, forget_erasures: bool = False, dry_run: bool = False
@@ -300,6 +341,15 @@ class Collection:
 
         self._write(run)
 
+    def keep_originals(self) -> None:
+        """From here on, `index` also stores each file or message itself."""
+
+        def run(session: Session) -> None:
+            session.commit(replace(session.contents, originals=session.contents.originals or Originals()))
+
+        if not self._refresher.read(lambda snapshot: snapshot.manifest.originals):
+            self._write(run)
+
     def compact(self) -> None:
         """Merge the segments, and free the space of deleted documents and of interrupted runs."""
         from cluspr_es.writing.purge import purge
@@ -323,6 +373,22 @@ class Collection:
         self._write(lambda session: rotate(session, self._location.keyring), tidy=False)
         self._location.watermark.cache.unlink(missing_ok=True)
         return self.key_file
+
+    def copy(
+        self,
+        to: str | Path,
+        *,
+        ca_cert: str | Path | None = None,
+        shards: int = 1,
+        replicas: int | None = None,
+        progress: Callable[[int, int], None] | None = None,
+    ) -> Copy:
+        """Make a sealed copy in another store, or bring an untouched earlier one up to date. The same key opens it."""
+        from cluspr_es.lifecycle.copying import copy, destination
+
+        target = destination(self._location, to, ca_cert, Creation(shards=shards, replicas=replicas))
+        with closing(target.store):
+            return copy(self._location, target, progress)
 
     def drop(self) -> None:
         """Delete the collection from its store. Its key is kept."""

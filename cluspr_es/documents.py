@@ -1,5 +1,6 @@
 """What goes into a collection and what a search returns."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -12,6 +13,20 @@ class Document:
     text: str = ""
     title: str = ""
     fields: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(slots=True)
+class Original:
+    """The file or message that the documents `ids` were made of. Its `pieces` are fetched as they are read."""
+
+    name: str
+    size: int
+    sha256: str
+    ids: list[str]
+    pieces: Iterator[bytes] = field(repr=False)
+
+    def read(self) -> bytes:
+        return b"".join(self.pieces)
 
 
 @dataclass(frozen=True, slots=True)

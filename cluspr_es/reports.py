@@ -11,6 +11,7 @@ class Report:
 
     `missing` counts documents that have gone from their source but were kept, and `erased` those that were kept out
     because they had been purged. In a dry run, `ids` are those of the documents that would be removed.
+    `destroyed` names the originals that a purge took from other documents, since they also held a deleted one.
     """
 
     collection: str = ""
@@ -25,6 +26,7 @@ class Report:
     decision: str = ""
     erased: int = 0
     ids: list[str] = field(default_factory=list)
+    destroyed: list[str] = field(default_factory=list)
 
     def include(self, other: "Report") -> None:
         self.added += other.added
@@ -37,6 +39,27 @@ class Report:
         if other.reclustered or (other.decision and not self.reclustered):
             self.decision = other.decision
         self.reclustered |= other.reclustered
+
+
+@dataclass(slots=True)
+class Exported:
+    """`lacking` are the ids of the documents that have no original."""
+
+    files: int = 0
+    bytes: int = 0
+    lacking: list[str] = field(default_factory=list)
+
+
+@dataclass(slots=True)
+class Copy:
+    """Of its `pages`, so many were `sent`; the rest were there already."""
+
+    collection: str
+    store: str
+    to: str
+    documents: int
+    pages: int
+    sent: int
 
 
 @dataclass(slots=True)
@@ -78,6 +101,7 @@ class Status:
     method: str
     max_topics: int | None
     vectors: bool
+    originals: int | None  # how many are stored, if they are kept
     decision: str
     sources: list[str]
     exclusions: dict[str, list[str]]  # by source
@@ -86,7 +110,7 @@ class Status:
 
 @dataclass(slots=True)
 class Damage:
-    """`documents` are the ids that it affects, as far as they can still be told; `lost` if their text is unreadable."""
+    """`documents` are the ids that it affects, as far as they can still be told; `lost` if it cannot be rebuilt."""
 
     what: str
     index: str

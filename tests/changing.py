@@ -1,5 +1,6 @@
 """What the tests of changing collections share: checks, faults in the store, and a writer to run as a process."""
 
+import itertools
 import os
 import subprocess
 import sys
@@ -12,7 +13,7 @@ from corpus import documents
 
 from cluspr_es import Collection, Document
 from cluspr_es.commit import lease
-from cluspr_es.errors import BusyError
+from cluspr_es.errors import BusyError, StoreError
 from cluspr_es.store.base import STATISTICS
 from cluspr_es.writing import batching, merging, update
 
@@ -95,6 +96,24 @@ def intercepted(docs, around):
     finally:
         for name in STORE_CALLS:
             delattr(store, name)
+
+
+class Fault:
+    """Fails one call of the store, before or after its effect. A lasting one fails every later call too."""
+
+    def __init__(self, at, late, lasting):
+        self.at, self.late, self.lasting = at, late, lasting
+        self.struck = False
+        self._calls = itertools.count()
+
+    def __call__(self, name, call):
+        number = next(self._calls)
+        if number < self.at or (number > self.at and not self.lasting):
+            return call()
+        if number == self.at and self.late:
+            call()
+        self.struck = True
+        raise StoreError("injected")
 
 
 def batch(writer, step):

@@ -72,10 +72,11 @@ class Site:
             | more
         )
 
-    def run(self, *arguments, code=0, input="", env=None):
+    def run(self, *arguments, code=0, input="", env=None, text=True):
         command = [CLUSPR, *map(str, arguments)]
-        done = subprocess.run(command, input=input, env=self.environment(**env or {}), capture_output=True, text=True)
-        assert "Traceback" not in done.stderr, done.stderr
+        how = {"input": input if text else input.encode(), "env": self.environment(**env or {}), "text": text}
+        done = subprocess.run(command, capture_output=True, **how)
+        assert "Traceback" not in str(done.stderr), done.stderr
         assert code is None or done.returncode == code, (done.returncode, done.stdout, done.stderr)
         return done
 

@@ -174,3 +174,13 @@ class Decoder:
         hashed = hashlib.blake2b(b"\0" + id.encode(), key=self.key(b"document ids"), digest_size=10).digest()
         tables = [self.table(segment["tables"], "ids", "<10s6si") for segment in self.manifest["segments"]]
         return any(row[0] == hashed for table in tables for row in table)
+
+    def originals(self):
+        """By name, for the first segment's documents."""
+        held = {}
+        for pack in self.manifest["originals"]["packs"]:
+            data, at = self.file(pack["data"]), 0
+            for digest, size, stored in rows(zstandard.decompress(self.file(pack["table"])), "<32sqq"):
+                held[digest.hex()] = zstandard.decompress(data[at : (at := at + stored)], size)
+        origins = json.loads(self.bundle(self.manifest["segments"][0]["layout"])["origins"])
+        return {file + member: held[digest] for _, file, _, digest, member, _ in origins if digest}

@@ -1,5 +1,6 @@
 """What the sample collections in data/ hold. `python tests/format_sample.py` makes the current format's again."""
 
+import os
 import shutil
 import sqlite3
 import tempfile
@@ -27,6 +28,17 @@ NOTES = [
     Document("mistake", "The gate was never broken."),
 ]
 LIVE = [document for document in LOG + NOTES if document.id != "mistake"]
+ORIGINAL = "Tide table\r\nHigh water at noon.\r\n".encode("utf-16")  # from format 2 on
+FROM_FILE = Document(
+    "tides.txt",
+    "Tide table\r\nHigh water at noon.\r\n",
+    "Tide table",
+    {"modified": "2001-09-09T01:46:40+00:00", "path": "tides.txt", "type": "txt"},
+)
+
+
+def live(format):
+    return LIVE + [FROM_FILE] * (format > 1)
 
 
 def make():
@@ -37,6 +49,10 @@ def make():
             "sample", home, home / "store.db", True, key_file=home / "public.key", model="none"
         ) as docs:
             docs.add(LOG + NOTES)
+            (home / "tides.txt").write_bytes(ORIGINAL)
+            os.utime(home / "tides.txt", (1e9, 1e9))
+            docs.keep_originals()
+            docs.index(home / "tides.txt")
             docs.cluster(max_topics=2)
             docs.compact()
             docs.delete(["mistake"])

@@ -16,6 +16,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from changing import (
     THOROUGH,
+    Fault,
     Writer,
     after,
     assert_like_fresh,
@@ -36,24 +37,6 @@ from cluspr_es.commit import lease
 from cluspr_es.errors import StoreError, UsageError
 from cluspr_es.store.base import ConflictError
 from cluspr_es.writing import merging, update
-
-
-class Fault:
-    """Fails one call of the store, before or after its effect. A lasting one fails every later call too."""
-
-    def __init__(self, at, late, lasting):
-        self.at, self.late, self.lasting = at, late, lasting
-        self.struck = False
-        self._calls = itertools.count()
-
-    def __call__(self, name, call):
-        number = next(self._calls)
-        if number < self.at or (number > self.at and not self.lasting):
-            return call()
-        if number == self.at and self.late:
-            call()
-        self.struck = True
-        raise StoreError("injected")
 
 
 def commit(docs, turn):

@@ -10,7 +10,7 @@ import zstandard
 from conftest import Site
 from corpus import documents
 from decoder import Decoder, read_key
-from format_sample import DATA, LIVE, SECRET
+from format_sample import DATA, LIVE, ORIGINAL, SECRET, live
 from tampering import back_up, head, restore, set_manifest
 
 from cluspr_es.crypto.keyfile import KeyFile
@@ -35,7 +35,7 @@ def copy_of(format, site):
 def test_the_decoder_opens_the_sample(local, format):
     key = read_key((DATA / f"format-{format}" / "public.key").read_text())
     decoder = Decoder(copy_of(format, local).store, "sample", key)
-    assert decoder.format == bytes([0, format]) and decoder.documents() == as_tuples(LIVE)
+    assert decoder.format == bytes([0, format]) and decoder.documents() == as_tuples(live(format))
     assert decoder.frequencies("lamp") == {f"night-{night}": 1 for night in range(120)}
     assert decoder.frequencies("wick") == {"stores": 1, "manual": 1000}
     assert decoder.frequencies("gate") == {f"night-{night}": 1 for night in range(1, 120, 3)} | {"manual": 1}
@@ -44,7 +44,7 @@ def test_the_decoder_opens_the_sample(local, format):
     assert [segment["deleted"] for segment in decoder.manifest["segments"]] == [1]
 
 
-def test_the_decoder_finds_positions_and_values(local):
+def test_the_decoder_finds_positions_values_and_originals(local):
     decoder = Decoder(copy_of(2, local).store, "sample", SECRET)
     assert list(decoder.occurrences("wick"))[:3] == [
         (120, "text", 8, "wicks"),
@@ -53,12 +53,14 @@ def test_the_decoder_finds_positions_and_values(local):
     ]
     assert list(decoder.occurrences("deliveri")) == [(120, "title", 0, "delivery")]
     assert decoder.column("night") == [(night, night) for night in range(120)]
+    assert decoder.originals() == {"tides.txt": ORIGINAL}
 
 
 @pytest.mark.parametrize("format", [1, 2])
 def test_the_product_opens_the_sample_and_adds_to_it(site, format):
     with copy_of(format, site).open() as docs:
-        assert list(docs.export()) == LIVE and docs.verify().damage == []
+        assert list(docs.export()) == live(format) and docs.verify().damage == []
+        assert format == 1 or docs.original("tides.txt").read() == ORIGINAL
         assert {hit.id for hit in docs.search('"lock the gate" OR März', mode="lexical").hits} == {"manual", "visit"}
         assert docs.count("fog night:[0 TO 5]") == 2 and docs.count("date:2024-03") == 1
         report = docs.add(LIVE + documents(1))

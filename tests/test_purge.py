@@ -55,6 +55,7 @@ def test_a_purge_leaves_no_trace(site, monkeypatch, statistics):
     docs, _ = seeded(site, 12, statistics=statistics)
     files = {f"{SECRET}.txt": f"{SECRET} " * 9, f"{SECRET}.csv": f"a,b\n{SECRET},{SECRET}\n", "other.txt": "soil"}
     folder = write(site.folder / "docs", files)
+    docs.keep_originals()
     docs.index([folder, folder / f"{SECRET}.txt"])
     docs.add([Document("earlier", f"a {SECRET} version", fields={SECRET: 1})])
     docs.cluster()

@@ -63,7 +63,9 @@ def test_planted_words_ids_and_paths_are_nowhere(site, tmp_path, statistics):
             pieces.extend(str(path.relative_to(tmp_path)).encode() for path in on_disk)
             return done.stdout
 
-        run("index", source, "--model", "none", "--statistics", statistics, code=3)
+        run("index", source, "--model", "none", "--statistics", statistics, "--originals", code=3)
+        assert "zqxtitle" in run("get", "zqxfolder/zqxfile.md", "--original")
+        run("copy", "--to", tmp_path / "store.db.copy")
         assert "zqxtitle" in run("search", "zqxword zqxquery")
         assert "zqxvalue" in run("get", "zqxfolder/zqxfile.jsonl#zqxidd3")
         run("delete", "--query", "zqxfield:zqxvalue +violin", "--purge")

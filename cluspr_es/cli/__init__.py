@@ -5,7 +5,19 @@ import logging
 import os
 import sys
 
-from cluspr_es.cli import deleting, evaluate, indexing, keys, searching, serve, stores, topics, tuning, upkeep
+from cluspr_es.cli import (
+    deleting,
+    evaluate,
+    exporting,
+    indexing,
+    keys,
+    searching,
+    serve,
+    stores,
+    topics,
+    tuning,
+    upkeep,
+)
 from cluspr_es.cli.common import app
 from cluspr_es.cli.output import say
 from cluspr_es.errors import UsageError
@@ -14,6 +26,7 @@ __all__ = [
     "app",
     "deleting",
     "evaluate",
+    "exporting",
     "indexing",
     "keys",
     "main",

@@ -34,6 +34,21 @@ app = typer.Typer(
 )
 
 
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        show(f"cluspr {version('cluspr-es')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _main(
+    _: Annotated[bool, Option("--version", callback=_show_version, is_eager=True, help="Show the version.")] = False,
+) -> None:
+    pass
+
+
 @dataclass
 class Target:
     collection: Annotated[str, Option(envvar="CLUSPR_COLLECTION", help="The collection's name.")] = "cluspr"

@@ -32,6 +32,11 @@ def delete(
         agreed = _ask(docs, query) if query is not None and on_terminal() and not (yes or dry_run) else None
         report = docs.delete(ids or (), query=query, among=agreed, purge=purge, dry_run=dry_run)
     say_skipped(report.skipped)
+    for name in report.destroyed:
+        verb = "would be" if dry_run else "was"
+        say(
+            one_line(f"The original {name} {verb} destroyed, as it holds a deleted document. Its other documents stay.")
+        )
     finish(target, report, f"{'Would remove' if dry_run else 'Removed'} {counted(report.removed, 'document')}.")
 
 

@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+import signal
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, BinaryIO
+from threading import Event
+from typing import TYPE_CHECKING, Annotated, Any, BinaryIO
 
 from typer import Argument, Option
 
 from cluspr_es.cli import tuning
-from cluspr_es.cli.common import Target, command, finish, opened, standard_input
-from cluspr_es.cli.output import counted, say_skipped
+from cluspr_es.cli.common import Target, command, finish, named, opened, standard_input
+from cluspr_es.cli.output import counted, say, say_skipped, show
+from cluspr_es.cli.progress import progress_bar
 from cluspr_es.errors import NotFoundError, UsageError
 from cluspr_es.reports import Report
 
@@ -41,6 +45,8 @@ def index(
     id_field: Annotated[str | None, Option(help="The column that holds a record's id.")] = None,
     title_field: Annotated[str | None, Option(help="The column that holds a record's title.")] = None,
     text_field: Annotated[str | None, Option(help="The column that holds a record's text.")] = None,
+    originals: Annotated[bool, Option("--originals", help="Also keep each file itself. Remembered.")] = False,
+    watch: Annotated[bool, Option("--watch", help="Go on, and commit changes as files change.")] = False,
     no_ocr: Annotated[bool, Option("--no-ocr", help="Only report pictures and scanned pages.")] = False,
     vectors: Annotated[bool, Option("--vectors", help="Store vectors, so that neural search is fast.")] = False,
     language: Annotated[str | None, Option(help="At creation: the language's code (en).")] = None,
@@ -56,8 +62,12 @@ def index(
 
     tuning.for_indexing()
     streaming = "-" in paths
-    if streaming and (len(paths) > 1 or delete or source):
-        raise UsageError("- stands alone: a stream cannot be combined with other paths, --source or --delete.")
+    if streaming and (len(paths) > 1 or delete or source or originals):
+        raise UsageError(
+            "- stands alone: a stream cannot be combined with other paths, --source, --delete or --originals."
+        )
+    if watch and (streaming or dry_run):
+        raise UsageError("--watch follows files and folders, so it goes with neither - nor --dry-run.")
     stream = standard_input().buffer if streaming else None
     reading = ReadOptions(id_field, title_field, text_field, encoding)
     columns = {"id_field": id_field, "title_field": title_field, "text_field": text_field, "encoding": encoding}
@@ -67,18 +77,36 @@ def index(
     if not streaming:
         _check_paths(location, paths, source, exclude or [], may_be_empty=force and delete)
     rules = {"force": force, "forget_erasures": forget_erasures, "dry_run": dry_run}
+    chosen: dict[str, Any] = {"source": source, "delete": delete, "ocr": not no_ocr}
+    chosen |= {"exclude": exclude or (), "include": include or (), **rules, **columns}
     with _opened(location, not no_create, dry_run) as docs:
         if vectors and not dry_run:
             docs.store_vectors()
+        if originals and not dry_run:
+            docs.keep_originals()
         if stream:
             report = _stream(docs, stream, reading, rules)
+        elif watch:
+            _watch(target, docs, paths, chosen)
+            return
         else:
-            chosen = {"exclude": exclude or (), "include": include or (), "ocr": not no_ocr, "delete": delete}
-            with _progress_bar() as progress:
-                report = docs.index(paths, source=source, progress=progress, **chosen, **rules, **columns)
+            with progress_bar("Reading", "Clustering") as progress:
+                report = docs.index(paths, progress=progress, **chosen)
             say_skipped(report.skipped)
     report.store = location.address
     finish(target, report, f"{'Dry run: ' * dry_run}{_summary(report, delete)}")
+
+
+def _watch(target: Target, docs: Collection, paths: list[str], options: dict[str, Any]) -> None:
+    """SIGTERM ends it once the run in progress is committed."""
+    stop = Event()
+    for number, report in enumerate(docs.watch(paths, stop=stop, **options)):
+        say_skipped(report.skipped)
+        target.report(report, partial(show, _summary(report, options["delete"])))
+        sys.stdout.flush()
+        if not number:
+            signal.signal(signal.SIGTERM, lambda *_: stop.set())
+            say(f"Watching for changes, for {named(docs)}. Ctrl-C ends it.")
 
 
 def _summary(report: Report, delete: bool) -> str:
@@ -129,22 +157,3 @@ def _stream(docs: Collection, stream: BinaryIO, reading: ReadOptions, rules: dic
         say_skipped(done.skipped)  # now, as a stream may never end
         report.include(done)
     return report
-
-
-@contextmanager
-def _progress_bar() -> Iterator[Callable[[int, int], None] | None]:
-    if not sys.stderr.isatty():
-        yield None
-        return
-    from rich.console import Console
-    from rich.progress import DownloadColumn, Progress
-
-    with Progress(
-        *Progress.get_default_columns(), DownloadColumn(), console=Console(stderr=True), transient=True
-    ) as bar:
-        task = bar.add_task("Reading")
-
-        def advance(done: int, total: int) -> None:
-            bar.update(task, completed=done, total=total, description="Reading" if done < total else "Clustering")
-
-        yield advance

@@ -1,4 +1,4 @@
-"""`search`, `get` and `export`."""
+"""`search`."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -7,9 +7,9 @@ from typing import Annotated, Any
 import msgspec
 from typer import Argument, Option
 
-from cluspr_es.cli.common import Target, command, named, standard_input
+from cluspr_es.cli.common import Target, command, standard_input
 from cluspr_es.cli.hits import show_results
-from cluspr_es.cli.output import counted, one_line, say, show, show_json
+from cluspr_es.cli.output import say, show, show_json
 from cluspr_es.documents import Results
 from cluspr_es.errors import UsageError
 
@@ -35,7 +35,7 @@ def search(
     facet: Annotated[list[str] | None, Option(help="Count by FIELD, or FIELD:year|month|day. Repeatable.")] = None,
     buckets: Annotated[int | None, Option(help="How many values of a facet (10; 100 with --json).")] = None,
     like: Annotated[str | None, Option(help="Documents like the one with this id.")] = None,
-    collapse: Annotated[bool, Option("--collapse", help="One hit for near-duplicates.")] = False,
+    collapse: Annotated[bool, Option("--collapse", help="One hit for near-duplicates, or for a thread.")] = False,
     passages: Annotated[bool, Option("--passages", help="Each hit's best passage, with its offsets.")] = False,
     queries: Annotated[Path | None, Option(help='JSON Lines of {"_id", "text"}, taken as plain words.')] = None,
     routing: Annotated[str | None, Option(help="exact, or abstracts for the paper's lossy pruning.")] = None,
@@ -89,26 +89,3 @@ def _explanation(results: Results, abstracts: list[list[str]]) -> str:
         )
     skipped = " ".join(str(topic) for topic in range(routing.total) if topic not in routing.searched)
     return "\n".join([*lines, f"Topics skipped: {skipped or 'none'}", f"Pages read: {results.pages_read}"])
-
-
-@command()
-def get(target: Target, id: Annotated[str, Argument(help="The document's id.")]) -> None:
-    """Print one document."""
-    with target.open() as docs:
-        document = docs.get(id)
-    header = [("id", document.id), ("title", document.title), *document.fields.items()]
-    lines = [one_line(f"{name}: {value}") for name, value in header if value != ""]
-    target.report(document, lambda: show("\n".join([*lines, "", document.text])))
-
-
-@command()
-def export(target: Target, query: Annotated[str | None, Option(help="Only the documents that match.")] = None) -> None:
-    """Print documents as JSON Lines that `index` takes back."""
-    from cluspr_es.sources import to_record
-
-    with target.open() as docs:
-        exported = 0
-        for document in docs.export(query):
-            show_json(to_record(document))
-            exported += 1
-    say(f"Exported {counted(exported, 'document')} of {named(docs)}, unencrypted.")

@@ -1,12 +1,33 @@
-"""`list` and `use`: which store a collection's name means on this machine."""
+"""`copy`, `list` and `use`: the stores that a collection is in, and which one its name means on this machine."""
 
 from dataclasses import replace
+from pathlib import Path
 from typing import Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
 from cluspr_es.cli.common import Target, command
-from cluspr_es.cli.output import one_line, show, show_table
+from cluspr_es.cli.output import counted, one_line, show, show_table
+from cluspr_es.cli.progress import progress_bar
+
+
+@command()
+def copy(
+    target: Target,
+    to: Annotated[str, Option(metavar="STORE", help="A URL, or an SQLite file.")],
+    to_ca_cert: Annotated[Path | None, Option(help="That server's private CA.")] = None,
+    shards: Annotated[int, Option(min=1, max=1024, help="Shards of the copy's central index.")] = 1,
+    replicas: Annotated[int | None, Option(min=0, help="So many replicas of each of its shards.")] = None,
+) -> None:
+    """Make a sealed copy in another store, or bring an earlier one up to date. It resumes if interrupted."""
+    with target.open() as docs, progress_bar("Copying", "Finishing") as progress:
+        done = docs.copy(to, ca_cert=to_ca_cert, shards=shards, replicas=replicas, progress=progress)
+    lines = [
+        f"Copied {counted(done.documents, 'document')} of {done.collection!r} from {done.store} to {done.to}.",
+        f"Sent {done.sent:,} of {counted(done.pages, 'page')}. The same key opens the copy.",
+        f"To work with it from now on: cluspr use {done.to}",
+    ]
+    target.report(done, lambda: show("\n".join(map(one_line, lines))))
 
 
 @command(name="list")

@@ -12,7 +12,8 @@ KEYWORDS_ONLY = "keywords-only"  # a reader must not take a word's absence from 
 OPEN_STATISTICS = "open-statistics"
 VECTORS = "vectors"
 ERASURES = "erasures"
-KNOWN = frozenset([KEYWORDS_ONLY, OPEN_STATISTICS, VECTORS, ERASURES])
+ORIGINALS = "originals"
+KNOWN = frozenset([KEYWORDS_ONLY, OPEN_STATISTICS, VECTORS, ERASURES, ORIGINALS])
 
 
 class Requirements(msgspec.Struct, frozen=True):

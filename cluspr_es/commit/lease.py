@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import islice
 
+import numpy as np
 from filelock import FileLock, Timeout
 from msgspec.structs import replace
 
@@ -22,6 +23,7 @@ from cluspr_es.commit.manifest_store import ManifestStore, random_id
 from cluspr_es.commit.state import State
 from cluspr_es.crypto.keys import Keys
 from cluspr_es.errors import BusyError, ClusprError, IntegrityError, StoreError, UsageError
+from cluspr_es.pages.arrays import locate
 from cluspr_es.pages.file import File
 from cluspr_es.pages.reader import FileReader
 from cluspr_es.pages.writer import Uploader
@@ -43,6 +45,14 @@ def _busy(manifests: ManifestStore) -> BusyError:
 
 def _displaced(manifests: ManifestStore) -> DisplacedError:
     return DisplacedError(f"Another writer took over the collection {manifests.name!r}. Run this again.")
+
+
+def _packed(ids: Iterator[str]) -> np.ndarray:
+    """As objects, the ids of a few gigabytes of pages would take hundreds of megabytes."""
+    pieces = [np.empty(0, "S20")]
+    while some := [id.encode() for id in islice(ids, 100_000)]:
+        pieces.append(np.array(some))
+    return np.concatenate(pieces)
 
 
 @contextmanager
@@ -199,12 +209,19 @@ class Lease:
 
     def sweep(self) -> None:
         """Delete pages that nothing names. Whoever uploaded one before the listing can no longer commit it."""
-        listed = {(index, id) for index in self.store.indices() if index != STATISTICS for id in self.store.ids(index)}
-        self.swap(lambda old: replace(old, resealing=old.resealing and replace(old.resealing, done=0, segments=())))
-        named = self.manifest.live_files() | self.manifest.retired_files()
-        self._delete(listed.difference(FileReader(self.store, self.state.keys).addresses(named)))
+        listed = {index: _packed(self.store.ids(index)) for index in self.store.indices() if index != STATISTICS}
+        self.swap(lambda old: replace(old, resealing=old.resealing and old.resealing.from_the_start()))
+        named, reader = (
+            self.manifest.live_files() | self.manifest.retired_files(),
+            FileReader(self.store, self.state.keys),
+        )
+        for index, ids in listed.items():
+            kept = _packed(id for _, id in reader.addresses(file for file in named if file.index == index))
+            orphans = np.delete(ids, locate(np.sort(kept), ids)[0])
+            self._delete((index, id.decode()) for id in orphans)
         self.drop_spare_indices()
         self.swap(lambda old: replace(old, untidy=False))
+        self._committed = self.uploader.sent
 
     def abandon(self) -> None:
         """Stop renewing, and leave the manifest alone from now on."""

@@ -43,6 +43,22 @@ class Erasures(msgspec.Struct, frozen=True):
     files: tuple[File, ...] = ()
 
 
+class Pack(msgspec.Struct, frozen=True):
+    """Originals end to end, each compressed, and the table that finds them. A replica holds only the table."""
+
+    data: File
+    table: File
+    count: int
+
+
+class Originals(msgspec.Struct, frozen=True):
+    """`tainted` are the shared ones that hold a deleted or replaced document. A purge destroys them."""
+
+    packs: tuple[Pack, ...] = ()
+    tainted: tuple[str, ...] = ()
+    losses: int = 0  # repairs that gave some up; after one, every file is read again
+
+
 class Contents(msgspec.Struct, frozen=True):
     """What a commit changes. The rest of the manifest is the writers' own bookkeeping."""
 
@@ -52,12 +68,14 @@ class Contents(msgspec.Struct, frozen=True):
     sources: File | None
     erasures: Erasures | None
     purges: int
+    originals: Originals | None
 
     def requirements(self) -> Requirements:
         duties = {
             features.OPEN_STATISTICS: self.settings.open_statistics,
             features.VECTORS: self.settings.vectors,
             features.ERASURES: self.erasures,
+            features.ORIGINALS: self.originals,
         }
         read = (features.KEYWORDS_ONLY,) if self.settings.policy.keywords_only else ()
         return Requirements(read, tuple(name for name, used in duties.items() if used))
@@ -75,12 +93,26 @@ class Retired(msgspec.Struct, frozen=True):
 
 
 class Resealing(msgspec.Struct, frozen=True):
-    """An unfinished change of key or format: the first `done` segments of `generation`, resealed under `key`."""
+    """An unfinished change of key or format: the first `done` segments of `generation`, resealed under `key`.
+
+    `packs` are the first of its packs, one for one.
+    """
 
     key: str
     generation: str
     done: int = 0
     segments: tuple[SegmentInfo, ...] = ()
+    packs: tuple[Pack, ...] = ()
+
+    def from_the_start(self) -> "Resealing":
+        return Resealing(self.key, self.generation)
+
+
+class Copied(msgspec.Struct, frozen=True):
+    """While `generation` is the manifest's, it is an untouched copy; it is empty until the first copy is whole."""
+
+    generation: str
+    age: int  # how many swaps, in any store, had led to what was copied
 
 
 class Manifest(msgspec.Struct, frozen=True):
@@ -99,11 +131,17 @@ class Manifest(msgspec.Struct, frozen=True):
     former_keys: tuple[str, ...] = ()  # the `legacy` of each key that rotation has replaced
     erasures: Erasures | None = None
     purges: int = 0  # tells replicas that what is no longer named must go at once
+    originals: Originals | None = None  # None unless they are kept
+    copied: Copied | None = None
     requires: Requirements = Requirements()
 
     @property
     def contents(self) -> Contents:
-        return Contents(self.settings, self.segments, self.clustering, self.sources, self.erasures, self.purges)
+        return Contents(*(getattr(self, name) for name in Contents.__struct_fields__))
+
+    @property
+    def packs(self) -> tuple[Pack, ...]:
+        return self.originals.packs if self.originals else ()
 
     def holding(self, contents: Contents) -> "Manifest":
         return msgspec.structs.replace(self, **msgspec.structs.asdict(contents), requires=contents.requirements())
@@ -123,13 +161,14 @@ class Manifest(msgspec.Struct, frozen=True):
         yield from (("erasures", file) for file in (self.erasures.files if self.erasures else ()))
 
     def files(self) -> Iterator[tuple[str, File]]:
-        """Every live file with its role, in a fixed order."""
+        """Every live file that a replica holds, with its role, in a fixed order."""
         for segment in self.segments:
             yield from segment.files()
         yield from self.notes()
+        yield from (("catalogue", pack.table) for pack in self.packs)
 
     def live_files(self) -> set[File]:
-        return {file for _, file in self.files()}
+        return {file for _, file in self.files()} | {pack.data for pack in self.packs}
 
     def retired_files(self) -> set[File]:
         return {file for entry in self.retired for file in entry.files}

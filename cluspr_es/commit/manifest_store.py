@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from cluspr_es.commit.manifest import RECENT_SWAPS, Manifest
+from cluspr_es.commit.manifest import RECENT_SWAPS, Copied, Manifest
 from cluspr_es.commit.replica import Replica
 from cluspr_es.commit.settings import Settings
 from cluspr_es.commit.state import State
@@ -40,7 +40,7 @@ class ManifestStore:
         self.store = store
         self.watermark = watermark
         self.replica: Replica | None = None  # is told of every manifest
-        self._unlock = unlock
+        self.unlock = unlock
         self._unchanged: tuple[Version | None, float] = None, 0.0
 
     def unchanged_for(self, state: State) -> float:
@@ -77,7 +77,7 @@ class ManifestStore:
         header = read_header(found[0])
         if known and known.collection != header.collection:
             raise RollbackError(f"The collection {where} was replaced by another. {_ACCEPT}")
-        keys = self._unlock(header)
+        keys = self.unlock(header)
         manifest = Manifest.decode(keys.open_manifest(found[0]))
         if manifest.name != self.name:
             raise IntegrityError(f"The collection {where} has the manifest of {manifest.name!r}. Restore its own.")
@@ -88,9 +88,9 @@ class ManifestStore:
             raise RollbackError(f"The collection {where} is under a key that did not succeed {known.key}. {_ACCEPT}")
         return State(manifest, found[1], keys)
 
-    def create(self, settings: Settings, keys: Keys) -> State:
+    def create(self, settings: Settings, keys: Keys, copied: Copied | None = None) -> State:
         first = random_id()
-        empty = Manifest(settings, 0, (first,), first, name=self.name)
+        empty = Manifest(settings, 0, (first,), first, name=self.name, copied=copied)
         return self._write(empty.holding(empty.contents), None, keys)
 
     def swap(self, base: State, manifest: Manifest, id: str, keys: Keys) -> State:

@@ -168,6 +168,7 @@ class Replica:
                 stack.enter_context(self.folder.uploading())
             begun = self._state.manifest.resealing
             self._uncommitted = {file.id for info in (begun.segments if begun else ()) for _, file in info.files()}
+            self._uncommitted |= {pack.table.id for pack in (begun.packs if begun else ())}
             stack.callback(self._uncommitted.clear)
             yield
 

@@ -13,6 +13,8 @@ class State(NamedTuple):
     version: Version
     keys: Keys
 
-    def require_current_format(self) -> None:
+    def require_usable(self) -> None:
+        if self.manifest.copied and not self.manifest.copied.generation:
+            raise UsageError(f"This copy of {self.manifest.name!r} is unfinished. Run the same `cluspr copy` again.")
         if (format := self.keys.header.format) != FORMAT:
             raise UsageError(f"The collection {self.manifest.name!r} has format {format}. Run `cluspr migrate` first.")

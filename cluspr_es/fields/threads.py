@@ -1,8 +1,10 @@
 """The fields by which mail belongs to a conversation."""
 
 import hashlib
+import re
 
 THREAD, MESSAGE_ID = "thread", "message_id"
+THREAD_ID = re.compile(r"t[0-9a-f]{15}")
 
 
 def thread_of(message_id: str) -> str:

@@ -50,7 +50,7 @@ class Refresher:
         self._current = state, self._first(state)
 
     def _first(self, state: State) -> Snapshot:
-        state.require_current_format()
+        state.require_usable()
         files = FileReader(self._manifests.store, state.keys, self._cache_mb, self._manifests.replica)
         files.follow(state.manifest.files())
         return Snapshot(files, state.manifest)

@@ -32,6 +32,7 @@ def describe(snapshot: Snapshot, replica: Replica | None) -> Status:
         method=settings.method,
         max_topics=settings.max_topics,
         vectors=settings.vectors,
+        originals=sum(pack.count for pack in manifest.packs) if manifest.originals else None,
         decision=manifest.clustering.decision,
         sources=sorted(sources),
         exclusions={name: source.exclude for name, source in sources.items() if source.exclude},

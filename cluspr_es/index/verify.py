@@ -5,8 +5,10 @@ from contextlib import suppress
 
 import numpy as np
 
+from cluspr_es.commit.manifest import Pack
 from cluspr_es.crypto.keys import PAYLOAD
 from cluspr_es.errors import IntegrityError
+from cluspr_es.index.originals import ENTRY, entries_of
 from cluspr_es.index.snapshot import Snapshot
 from cluspr_es.index.sources import Source, read_sources
 from cluspr_es.pages.arrays import ranges
@@ -27,6 +29,7 @@ class Inspection:
         self.files = FileReader(snapshot.files.store, snapshot.files.keys)  # nothing may come from an earlier cache
         self.readable: dict[int, np.ndarray] = {}  # for each damaged segment, the live documents that survive
         self.unplaced: set[int] = set()  # the segments whose lexicon no longer tells each token's topic
+        self.intact: dict[int, np.ndarray] = {}  # for each damaged pack, the entries that survive
         self.sources: dict[str, Source] = {}
         self.bad_pages: dict[File, list[int]] = {}
         self._snapshot = Snapshot(self.files, snapshot.manifest)
@@ -40,6 +43,8 @@ class Inspection:
             if bad := self._bad_pages(file):
                 lost = role == "erasures" and any(page < file.pages and page + file.pages in bad for page in bad)
                 damage.append(Damage(f"the notes on {role}", file.index, len(bad), [], lost))
+        for at, pack in enumerate(snapshot.manifest.packs):
+            damage += self._pack(at, pack)
         with suppress(IntegrityError):
             self.sources = read_sources(snapshot)
         pages = sum(file.stored_pages for file in snapshot.manifest.live_files())
@@ -54,6 +59,32 @@ class Inspection:
         if bad:
             self.bad_pages[file] = bad
         return bad
+
+    def _pack(self, at: int, pack: Pack) -> Iterator[Damage]:
+        bad, in_table = np.array(self._bad_pages(pack.data), np.int64), self._bad_pages(pack.table)
+        try:
+            entries = entries_of(self.files, pack)
+        except _UNREADABLE:
+            entries = np.empty(0, ENTRY)
+        fits = len(entries) == pack.count and entries["stored"].sum() == pack.data.size
+        if fits and not len(bad) and not in_table:
+            return
+        first, last = entries["offset"] // PAYLOAD, (entries["offset"] + entries["stored"] - 1) // PAYLOAD
+        is_hit = (bad.searchsorted(first) < bad.searchsorted(last, "right")) | (not fits)
+        self.intact[at] = entries[~is_hit]
+        names = self._made_of({key.tobytes().hex() for key in entries["sha256"][is_hit]})
+        yield Damage(
+            f"the originals of pack {at}", pack.data.index, len(bad) + len(in_table), names, bool(names) or not fits
+        )
+
+    def _made_of(self, digests: set[str]) -> list[str]:
+        found: list[str] = []
+        for segment in self._snapshot.segments if digests else ():
+            with suppress(*_UNREADABLE):
+                origins, origin_of = segment.stored.origins()
+                is_hit = np.array([origin.original in digests for origin in origins])
+                found += _names(segment, np.flatnonzero(segment.alive & is_hit[origin_of]))
+        return found
 
     def _segment(self, at: int, base: int, segment: Segment) -> Iterator[Damage]:
         broken = [(role, file, bad) for role, file in segment.info.files() if (bad := self._bad_pages(file))]

@@ -27,7 +27,15 @@ log = logging.getLogger("cluspr_es")
 class Location:
     """A collection's name, home, store and key files. It touches the store only when asked."""
 
-    def __init__(self, access: Access, creation: Creation | None = None, conduct: Conduct | None = None) -> None:
+    def __init__(
+        self,
+        access: Access,
+        creation: Creation | None = None,
+        conduct: Conduct | None = None,
+        variables: str = "CLUSPR_",
+    ) -> None:
+        """`variables` is how the names of those with the store's credentials and CA begin."""
+        self.access = access
         self.name = name = check_name(access.name)
         self.home = Home(access.home or os.environ.get("CLUSPR_HOME"))
         self.address = canonical(access.store or os.environ.get("CLUSPR_STORE") or self.home.default_store(name))
@@ -35,11 +43,11 @@ class Location:
         self.created = False  # by this object
         self._creation = creation = creation or Creation()
         self._accept_rollback = access.accept_rollback
-        ca_cert = access.ca_cert or os.environ.get("CLUSPR_CA_CERT")
+        ca_cert = access.ca_cert or os.environ.get(f"{variables}CA_CERT")
         self.watermark = Watermark(self.home, name, self.address, os.path.abspath(ca_cert) if ca_cert else None)
         self.keyring = Keyring(self.home, name, access.key_file, access.passphrase)
         server = ServerOptions(
-            self.watermark.ca_cert, Sharding(creation.shards, creation.replicas), self.conduct.patience
+            self.watermark.ca_cert, Sharding(creation.shards, creation.replicas), self.conduct.patience, variables
         )
         self._reads = access.reads or os.environ.get("CLUSPR_READS") or None
         self._offline = access.offline and is_server(self.address)
@@ -99,12 +107,15 @@ class Location:
         hints += [f"Collections: {', '.join(others)}."] if others else []
         return NotFoundError(" ".join([str(error), *(hints or ["Create one with `cluspr index`."])]))
 
-    def _create(self, settings: Settings) -> State:
+    def require_empty(self) -> None:
         if any(next(self.store.ids(index), None) for index in self.store.indices()) and not self.store.manifest():
             raise IntegrityError(
                 f"{self.address} has pages of {self.name!r} but no manifest. "
                 "Restore it from a backup, or clear it with `cluspr drop`."
             )
+
+    def _create(self, settings: Settings) -> State:
+        self.require_empty()
         self.store.create([CENTRAL])  # a store that refuses should not leave a key behind
         keys = self.keyring.create(os.urandom(16).hex())
         try:

@@ -55,8 +55,9 @@ class Uploader:
 
 
 class FileWriter:
-    def __init__(self, uploader: Uploader, index: str = CENTRAL) -> None:
+    def __init__(self, uploader: Uploader, index: str = CENTRAL, replicated: bool = True) -> None:
         self.size = 0
+        self._replica = uploader.replica if replicated else None
         self._uploader = uploader
         self._index = index
         self._id = os.urandom(16)
@@ -78,8 +79,8 @@ class FileWriter:
             places = enumerate(range(start, min(start + _BATCH * PAYLOAD, end), PAYLOAD), self._pages)
             records = [(self._index, cipher.page_id(n), cipher.seal(n, data[at : at + PAYLOAD])) for n, at in places]
             self._pages += len(records)
-            if uploader.replica:
-                uploader.replica.keep(self._id, [page for _, _, page in records])
+            if self._replica:
+                self._replica.keep(self._id, [page for _, _, page in records])
             uploader.add(records)
 
     def finish(self, again: bytes | None = None) -> File:

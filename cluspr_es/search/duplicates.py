@@ -1,4 +1,4 @@
-"""Folding near-duplicates into the first of them.
+"""Folding near-duplicates, and the mail of one conversation, into the first of them.
 
 A document's **shingles** are its runs of three words. Two are near-duplicates if 80% of the shingles that either has
 are shared. Such a pair all but surely shares one of its lowest few hashes, so only those that do are compared.
@@ -11,6 +11,7 @@ import numpy as np
 
 from cluspr_es.fields.flat import flatten
 from cluspr_es.pages.arrays import distinct
+from cluspr_es.search.match.threads import conversations
 from cluspr_es.search.rank.candidates import Candidate
 from cluspr_es.search.retrieval import Retrieval
 from cluspr_es.text.analysis import words
@@ -50,6 +51,8 @@ class _Folder:
         self._chunks = Chunks()
         self._shingles: list[np.ndarray] = []  # of each group's first
         self._by_hash: dict[int, list[int]] = defaultdict(list)
+        self._conversations = conversations(self._snapshot)
+        self._by_conversation: dict[int, int] = {}
 
     def add(self, candidates: list[Candidate]) -> None:
         texts = [text if text.isascii() else " ".join(words(text)) for text in map(self._content, candidates)]
@@ -59,7 +62,11 @@ class _Folder:
             shingles = _shingles(run)
             lowest = shingles[:_LOWEST].tolist()
             rivals = sorted({group for low in lowest for group in self._by_hash.get(low, ())})
-            group = next((group for group in rivals if _are_alike(shingles, self._shingles[group])), None)
+            conversation = int(self._conversations.by_number[candidate.number]) if self._conversations else -1
+            if (group := self._by_conversation.get(conversation)) is None:
+                group = next((group for group in rivals if _are_alike(shingles, self._shingles[group])), None)
+            if conversation >= 0:
+                self._by_conversation[conversation] = len(self.groups) if group is None else group
             if group is not None:
                 self.groups[group].others.append(candidate.head.id)
                 continue

@@ -4,6 +4,7 @@ import re
 from functools import partial
 
 from cluspr_es.errors import QueryError
+from cluspr_es.fields.threads import THREAD, THREAD_ID
 from cluspr_es.index.snapshot import Snapshot
 from cluspr_es.pages.context import ReadContext
 from cluspr_es.query import tree
@@ -12,7 +13,7 @@ from cluspr_es.query.names import BUILT_IN
 from cluspr_es.query.rewrite import rewrite
 from cluspr_es.query.tree import PERHAPS, AnyWord, Bool, Leaf, Query, Side, Text, check_distance
 from cluspr_es.search.lists.occurrences import Forms
-from cluspr_es.search.match import values, words
+from cluspr_es.search.match import threads, values, words
 from cluspr_es.search.match.clauses import Binder
 from cluspr_es.search.match.ranges import Rules, in_range
 from cluspr_es.search.match.words import Finder
@@ -178,6 +179,8 @@ class _Planner:
         name, found = query.field, self._snapshot.analyzer.read(query.value)
         if name == "id" or not found:
             return self._exact(tree.Exact(name, (query.value,)), use)
+        if name == THREAD and THREAD_ID.fullmatch(query.value):
+            return partial(threads.in_conversation, thread=query.value)
         if values.ADDRESS.fullmatch(query.value):
             self._needs.count(len(found))
             return partial(values.address, query=query, terms=self._needs.fetch(found, name, use))

@@ -77,7 +77,7 @@ class Searcher:
         filters = tuple(Syntax(self._names, Purpose.LIST).parse(each) for each in options.filters)
         if options.like is not None:
             filters = filters if tree == EVERYTHING else (tree, *filters)
-            tree = similar.like(self._snapshot, self._number(options.like), self._context)
+            tree = similar.like(self._snapshot, self.number(options.like), self._context)
         if not filters:
             return tree
         root = tree if isinstance(tree, Bool) else Bool(should=(tree,), minimum=1)
@@ -149,13 +149,13 @@ class Searcher:
     def exist(self, ids: Sequence[str]) -> list[bool]:
         return list((self._snapshot.find(ids) >= 0).tolist())
 
-    def _number(self, id: str) -> int:
+    def number(self, id: str) -> int:
         if (number := int(self._snapshot.find([id])[0])) < 0:
             raise NotFoundError(f"There is no document {id!r} in {self.name!r}.")
         return number
 
     def document(self, id: str) -> Document:
-        return self._snapshot.read(np.array([self._number(id)]), self._context)[0]
+        return self._snapshot.read(np.array([self.number(id)]), self._context)[0]
 
     def documents(self, ids: Sequence[str], text: bool = True) -> list[Document | None]:
         """Without `text`, that is left empty, and of a long document only the first part is read."""

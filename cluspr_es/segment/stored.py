@@ -1,6 +1,7 @@
 """What never changes in a segment: its text and the tables made from it. Each is fetched when first needed."""
 
 from bisect import bisect_left, bisect_right
+from functools import partial
 
 import msgspec
 import numpy as np
@@ -112,7 +113,7 @@ class Stored:
 
     def origins(self) -> tuple[list[Origin], np.ndarray]:
         """The distinct origins, and by number each document's."""
-        names = msgspec.json.decode(self.layout.blobs(["origins"])[0], type=list[Origin])
+        [names] = self.layout.cached(["origins"], partial(msgspec.json.decode, type=list[Origin]), swell=4)
         return names, self._by_part(self.layout.array("origin", "<u4"))
 
     def names(self) -> list[str]:

@@ -13,6 +13,7 @@ from typing import IO, Any, AnyStr, cast
 from cluspr_es.sources.model import MAX_BYTES, MB, Allowance, Content, UnreadableError, reason, too_large
 
 HEAD_BYTES = 4096
+_LARGE = 4 * MB
 DAMAGE = EOFError, OSError, zlib.error, lzma.LZMAError  # what reading a compressed stream may raise
 
 _COMPRESSED: list[tuple[re.Pattern[bytes], Callable[[IO[bytes]], Any]]] = [
@@ -58,6 +59,14 @@ def read_line(stream: IO[AnyStr]) -> AnyStr:
 
 def decode(data: bytes, encoding: str | None = None) -> str:
     return data.decode(encoding or encoding_of(data)).removeprefix("\ufeff")
+
+
+def require_text(stream: IO[bytes], encoding: str | None) -> None:
+    """A large file that is no text is told by its start, and need not be held in memory."""
+    if stream.seek(0, 2) > _LARGE and not encoding:
+        stream.seek(0)
+        encoding_of(stream.read(MB))
+    stream.seek(0)
 
 
 def read_text(data: bytes, encoding: str | None) -> Content:

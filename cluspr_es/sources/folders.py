@@ -67,9 +67,17 @@ def _listing(folder: str) -> list[os.DirEntry[str]]:
         return sorted(entries, key=attrgetter("name"), reverse=True)
 
 
+def has_changed(file: SourceFile) -> bool:
+    """Since it was listed."""
+    try:
+        return _file(file.path, file.name, os.stat(file.path)).stamp != file.stamp
+    except OSError:
+        return True
+
+
 def _file(path: str, name: str, status: os.stat_result, lone: bool = False) -> SourceFile:
     stamp = f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}:{status.st_ino}"
-    return SourceFile(path, name, stamp, status.st_size, lone)
+    return SourceFile(path, name, stamp, status.st_size, lone, status.st_dev)
 
 
 class _Tree:

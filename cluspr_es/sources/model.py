@@ -52,13 +52,14 @@ class SourceFile(NamedTuple):
     stamp: str
     size: int
     lone: bool
+    device: int = 0
 
 
-class Original(NamedTuple):
-    """What a document was made of: these bytes, or with None its whole file. A `shared` one holds other documents too."""
+class MadeOf(NamedTuple):
+    """A document's original: its bytes, or the path of its whole file. A `shared` one holds other documents too."""
 
     name: str
-    data: bytes | None = None
+    data: bytes | str
     shared: bool = False
 
 
@@ -78,7 +79,7 @@ class Batch(NamedTuple):
     complete: bool = True
     local_ids: Sequence[str] = ()
     modified: str = ""
-    originals: Sequence[Original] = ()  # one for each document, if they were asked for
+    originals: Sequence[MadeOf] = ()  # one for each document, if they were asked for
     stand_in: bool = False
 
 
@@ -91,7 +92,7 @@ class Piece:
     complete: bool = False  # in spite of its problems
     local_ids: list[str] = field(default_factory=list)
     modified: str = ""
-    originals: list[Original] = field(default_factory=list)
+    originals: list[MadeOf] = field(default_factory=list)
 
 
 @dataclass(slots=True)

@@ -11,7 +11,7 @@ from typing import IO, Any, NamedTuple
 from cluspr_es.documents import Document
 from cluspr_es.errors import UsageError
 from cluspr_es.sources.archives import members
-from cluspr_es.sources.decoding import expanded, head_of, read_whole
+from cluspr_es.sources.decoding import expanded, head_of, read_whole, require_text
 from cluspr_es.sources.formats import extract, title_of
 from cluspr_es.sources.json_files import read_json
 from cluspr_es.sources.kinds import ARCHIVES, MAIL, PARSED, kind_of
@@ -20,7 +20,7 @@ from cluspr_es.sources.model import (
     Allowance,
     BombError,
     Content,
-    Original,
+    MadeOf,
     Piece,
     Reading,
     ReadOptions,
@@ -63,8 +63,8 @@ class Input(NamedTuple):
     modified: str
     lone: bool = False
 
-    def original(self, shared: bool) -> Original:
-        return Original(self.name, None if isinstance(self.source, str) else self.source, shared)
+    def original(self, shared: bool) -> MadeOf:
+        return MadeOf(self.name, self.source, shared)
 
     def fields(self, kind: str) -> dict[str, str]:
         return {"modified": self.modified, "path": self.name, "type": kind}
@@ -90,6 +90,7 @@ def work_on(input: Input, stored: IO[bytes], how: Reading, workers: Workers) -> 
         results = workers.submit(_read_file, [(input.source, kind, options, how.depth)], Content)
         yield Work(Later(results, partial(_document, input, kind)), True)
     else:
+        require_text(stream, options.encoding)
         yield Work(_document(input, kind, [extract(kind, read_whole(stream), how)]), True)
 
 
@@ -129,7 +130,7 @@ def _of_mailbox(input: Input, stream: IO[bytes], how: Reading, workers: Workers)
     first, folder = 1, re.sub(r"(?i)(\.mbox)?(/mbox)?(\.gz)?$", "", input.name).replace("#", "/").rpartition("/")[2]
     for messages in split_mailbox(stream):
         calls = [(message, how.options, how.depth) for message in messages]
-        originals = [Original("", as_sent(message)) for message in messages] if how.options.originals else []
+        originals = [MadeOf("", as_sent(message)) for message in messages] if how.options.originals else []
         finish = partial(_messages, input, "mbox", folder, first, originals)
         yield Work(Later(workers.submit(_read_message, calls, tuple[str, Content]), finish))
         first += len(messages)
@@ -170,7 +171,7 @@ def _document(input: Input, kind: str, results: Results) -> Piece:
     return Piece([document], content.problems, True, modified=input.modified, originals=[input.original(shared=False)])
 
 
-def _messages(input: Input, kind: str, folder: str, first: int, originals: list[Original], results: Results) -> Piece:
+def _messages(input: Input, kind: str, folder: str, first: int, originals: list[MadeOf], results: Results) -> Piece:
     piece = Piece(modified=input.modified)
     for at, result in enumerate(results):
         if isinstance(result, UnreadableError):

@@ -72,7 +72,7 @@ def _batch(progress: _Progress, piece: Piece, done: int, options: ReadOptions) -
     originals = piece.originals if options.originals else []
     progress.documents += len(piece.documents)
     progress.is_complete &= complete
-    progress.is_an_original |= any(original.data is None for original in originals[:1])
+    progress.is_an_original |= any(original.name == progress.file.name for original in originals[:1])
     return Batch(progress.file, piece.documents, skipped, done, complete, piece.local_ids, piece.modified, originals)
 
 

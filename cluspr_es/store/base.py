@@ -40,6 +40,7 @@ class ServerOptions(NamedTuple):
     ca_cert: str | None = None
     sharding: Sharding = Sharding()
     patience: Patience = Patience()
+    variables: str = "CLUSPR_"  # how the names of those with its credentials begin
 
 
 class ReadOnlyError(StoreError):

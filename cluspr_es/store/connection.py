@@ -76,14 +76,14 @@ def _is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
-def _authorization() -> str | None:
-    if key := os.environ.get("CLUSPR_API_KEY", "").strip():
+def _authorization(prefix: str) -> str | None:
+    if key := os.environ.get(f"{prefix}API_KEY", "").strip():
         if not (key.isascii() and key.isprintable()):
-            raise UsageError("CLUSPR_API_KEY holds characters that no API key has.")
+            raise UsageError(f"{prefix}API_KEY holds characters that no API key has.")
         return f"ApiKey {key}"
-    user, password = os.environ.get("CLUSPR_USERNAME"), os.environ.get("CLUSPR_PASSWORD")
+    user, password = os.environ.get(f"{prefix}USERNAME"), os.environ.get(f"{prefix}PASSWORD")
     if bool(user) != bool(password):
-        raise UsageError("Set both CLUSPR_USERNAME and CLUSPR_PASSWORD, or neither.")
+        raise UsageError(f"Set both {prefix}USERNAME and {prefix}PASSWORD, or neither.")
     return f"Basic {b64encode(os.fsencode(f'{user}:{password}')).decode()}" if user else None
 
 
@@ -93,7 +93,7 @@ class Connection:
         self._options = options
         self._nodes = nodes = [urlsplit(url) for url in location.split(",")]
         self._headers = {"accept": JSON, "content-type": JSON}
-        if authorization := _authorization():
+        if authorization := _authorization(options.variables):
             if any(node.scheme == "http" and not _is_loopback(node.hostname or "") for node in nodes):
                 raise UsageError(f"Credentials are not sent over plain HTTP to {location}. Use https://.")
             self._headers["authorization"] = authorization
@@ -186,7 +186,8 @@ class Connection:
         if status == 401:
             # Elasticsearch also says so while its own index of users is unavailable, as in a restart.
             kind = TransientError if self._logged_in else StoreError
-            advice = "refused the login. Check CLUSPR_API_KEY, or CLUSPR_USERNAME and CLUSPR_PASSWORD"
+            prefix = self._options.variables
+            advice = f"refused the login. Check {prefix}API_KEY, or {prefix}USERNAME and {prefix}PASSWORD"
         elif "cluster_block" in text and "SERVICE_UNAVAILABLE" not in text:
             kind = ReadOnlyError
             advice = "has made an index read-only. Free disk space there or lift the block, then run this again"
@@ -223,7 +224,8 @@ class Connection:
 
     def _scrub(self, text: str) -> str:
         """A server's words, short, and without any credential that it echoes."""
-        secrets = [self._headers.get("authorization", "").partition(" ")[2], os.environ.get("CLUSPR_PASSWORD")]
+        password = os.environ.get(f"{self._options.variables}PASSWORD")
+        secrets = [self._headers.get("authorization", "").partition(" ")[2], password]
         for secret in filter(None, secrets):
             text = text.replace(secret, "***")
         return " ".join(text.split())[:300]

@@ -13,6 +13,7 @@ from cluspr_es.writing.batching import in_batches, sift
 from cluspr_es.writing.erasures import Gate, note_deletion
 from cluspr_es.writing.purge import purge
 from cluspr_es.writing.session import Session
+from cluspr_es.writing.sharing import at_stake
 from cluspr_es.writing.update import Update
 
 
@@ -48,8 +49,10 @@ def remove(snapshot: Snapshot, session: Session | None, ids: Sequence[str], matc
     if session:
         update.erasures = note_deletion(snapshot, session.uploader, doomed, erase)
     report = update.finish()
+    if erase and not session:
+        report.destroyed = at_stake(snapshot, doomed)
     if session and erase:
-        purge(session)
+        report.destroyed = purge(session)
     return report
 
 

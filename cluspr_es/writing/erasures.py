@@ -30,7 +30,9 @@ def _rows_of(key: bytes, documents: Sequence[Document], sources: Sequence[str]) 
     messages = {
         "id": (f"id {one.id}" for one in documents),
         "local": (f"local {source}\0{one.id}" for one, source in zip(documents, sources, strict=True)),
-        "content": (f"content {one.id.rpartition('/')[2]}\0{one.text}" for one in documents),
+        "content": (
+            f"content {one.id.rpartition('/')[2]}\0{one.text or one.fields.get('modified', '')}" for one in documents
+        ),
     }
     rows = np.zeros(len(documents), ROW)
     for name, each in messages.items():

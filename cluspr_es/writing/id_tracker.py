@@ -144,7 +144,7 @@ class IdTracker:
 
     def holdings(self, source: str) -> dict[str, tuple[np.ndarray, int]]:
         """For each file of a source, its live documents and the sum of their digests."""
-        held: dict[str, tuple[np.ndarray, int]] = {}
+        held: dict[str, list[tuple[np.ndarray, int]]] = {}
         for (base, segment), table in zip(self._snapshot, self._tables, strict=True):
             names, origin_of = segment.stored.origins()
             ours = np.array([origin.source == source for origin in names])
@@ -157,9 +157,9 @@ class IdTracker:
             sums = np.add.reduceat(digest_values(rows), starts).tolist()
             numbers, bounds = rows["number"] + base, [*starts.tolist(), len(rows)]
             for at, origin in enumerate(origins.tolist()):
-                own, file = numbers[bounds[at] : bounds[at + 1]], names[origin].file
-                if file in held:
-                    held[file] = np.concatenate([held[file][0], own]), (held[file][1] + sums[at]) % 2**64
-                else:
-                    held[file] = own, sums[at]
-        return held
+                held.setdefault(names[origin].file, []).append((numbers[bounds[at] : bounds[at + 1]], sums[at]))
+        return {file: runs[0] if len(runs) == 1 else _joined(runs) for file, runs in held.items()}
+
+
+def _joined(runs: list[tuple[np.ndarray, int]]) -> tuple[np.ndarray, int]:
+    return np.concatenate([numbers for numbers, _ in runs]), sum(total for _, total in runs) % 2**64

@@ -5,6 +5,8 @@ import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import groupby
+from operator import attrgetter
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +25,7 @@ from cluspr_es.writing.departures import Departures
 from cluspr_es.writing.erasures import Gate
 from cluspr_es.writing.file_cache import load_stamps, save_stamps
 from cluspr_es.writing.id_tracker import SEEN
+from cluspr_es.writing.intake import Intake
 from cluspr_es.writing.listing import (
     Listing,
     check_folder,
@@ -140,15 +143,23 @@ class Ingest:
         roots = [os.fsencode(root) for root in listing.roots]
         source = self._sources[name] = Source(roots, listing.identity, options, list(listing.skipped), exclude)
         held = self._update.ids.holdings(name)
-        settings = self._update.snapshot.settings
-        reading = ReadOptions(**options, ocr=self._options.ocr, language=settings.language, originals=False)
-        settled, how = time.time_ns(), repr((_READERS, sorted(options.items())))
+        settings, keeper = self._update.snapshot.settings, self._update.keeper
+        originals = self._update.snapshot.manifest.originals
+        reading = ReadOptions(**options, ocr=self._options.ocr, language=settings.language, originals=bool(keeper))
+        settled, how = time.time_ns(), repr((_READERS, originals and originals.losses, sorted(options.items())))
         changed = self._changed(listing, held, how)
-        for batch in read_files(changed, reading):
-            documents = self._take(name, batch)
-            if self._options.delete and batch.file.name not in held:
-                self._departures.note_arrivals(documents)
-            self._advance(batch.done)
+        for file, batches in groupby(read_files(changed, reading), attrgetter("file")):
+            intake = Intake(keeper, name, file) if keeper else None
+            for batch in batches:
+                documents = self._take(name, self._apart(batch) if batch.stand_in else batch, intake)
+                if self._options.delete and file.name not in held:
+                    self._departures.note_arrivals(documents)
+                self._advance(batch.done)
+            if intake:
+                source.skipped += intake.finish()
+                if self._update.is_overdue:  # large originals may bring few documents
+                    self._flush()
+                    self._update.checkpoint()
         self._flush()
         troubled = {entry.path for entry in source.skipped}
         for file in changed:
@@ -156,7 +167,15 @@ class Ingest:
                 self._stamps[name][file.name] = file.stamp + how, self._sums[name, file.name] % 2**64
         return {file: numbers for file, (numbers, _) in held.items()}
 
-    def _take(self, source: str, batch: Batch) -> list[Document]:
+    def _apart(self, batch: Batch) -> Batch:
+        """A file that can no longer be read keeps its earlier document, so its stand-in takes another id."""
+        [stand_in], snapshot = batch.documents, self._update.snapshot
+        numbers = snapshot.find([stand_in.id])
+        if numbers[0] >= 0 and snapshot.parts(numbers)[0].text:
+            stand_in.id += "#unread"
+        return batch
+
+    def _take(self, source: str, batch: Batch, intake: Intake | None) -> list[Document]:
         """Queue those of a file's documents that may be indexed, and return them."""
         file, local_ids = batch.file, set(batch.local_ids)
         if file.lone and batch.documents and batch.documents[0].id.startswith(file.name):
@@ -173,17 +192,23 @@ class Ingest:
             self._unstamped.add((source, file.name))
         if local_ids and self._runs and self._runs[-1][0] != (source, file.name):
             self._flush()  # so that a clash with the file before is seen as one
-        self._queue(Origin(source, file.name), batch.modified, documents, set() if self._options.force else local_ids)
+        if batch.stand_in and documents and (notes := self._sources[source].skipped) and notes[-1].path == file.name:
+            notes[-1] = Skipped(file.name, f"{notes[-1].reason} (its original is kept)")
+        origins = (
+            _origins(intake, batch, storable, documents) if intake else [Origin(source, file.name)] * len(documents)
+        )
+        self._queue(origins, batch.modified, documents, set() if self._options.force else local_ids)
         return documents
 
     def _changed(self, listing: Listing, held: dict[str, tuple[np.ndarray, int]], how: str) -> list[SourceFile]:
         old, changed, kept = self._stamps.get(listing.name, {}), [], [np.empty(0, np.int64)]
         stamps = self._stamps[listing.name] = {}
+        passed_over = self._pass_over_tried(listing)
         for file in listing.files:
             if file.name in held and old.get(file.name) == (file.stamp + how, held[file.name][1]):
                 stamps[file.name] = old[file.name]
                 kept.append(held[file.name][0])
-            else:
+            elif file.name not in passed_over:
                 changed.append(file)
         numbers, marks = np.concatenate(kept), self._update.ids.marks
         if marks[numbers].any():  # this run has met some of their ids already, so order matters: read them all
@@ -193,17 +218,25 @@ class Ingest:
         self._advance(sum(file.size for file in listing.files) - sum(file.size for file in changed))
         return changed
 
-    def _queue(self, origin: Origin, modified: str, documents: list[Document], local_ids: set[str]) -> None:
+    def _pass_over_tried(self, listing: Listing) -> set[str]:
+        """Files that had problems and are not read again keep their notes, and their documents."""
+        tried = {file.name for file in listing.files if file in listing.tried}
+        notes = [note for note in self._before.get(listing.name, Source()).skipped if note.path in tried]
+        self._sources[listing.name].skipped += notes
+        self._incomplete.update((listing.name, note.path) for note in notes)
+        return {note.path for note in notes}
+
+    def _queue(self, origins: list[Origin], modified: str, documents: list[Document], local_ids: set[str]) -> None:
         if documents:
-            self._runs.append(((origin.source, origin.file), len(self._documents)))
+            self._runs.append(((origins[0].source, origins[0].file), len(self._documents)))
             self._documents += documents
             self._local_ids |= local_ids
             self._size += sum([len(document.text) for document in documents])
             if modified:
-                timed = origin._replace(file_time=True)
-                self._origins += [timed if one.fields["modified"] == modified else origin for one in documents]
-            else:
-                self._origins += [origin] * len(documents)
+                timed = {origin: origin._replace(file_time=True) for origin in set(origins)}
+                pairs = zip(documents, origins, strict=True)
+                origins = [timed[origin] if one.fields["modified"] == modified else origin for one, origin in pairs]
+            self._origins += origins
         if len(self._documents) >= batching.BATCH_DOCUMENTS or self._size >= batching.BATCH_CHARACTERS:
             self._flush()
 
@@ -223,7 +256,7 @@ class Ingest:
 
     def _report_repeats(self) -> None:
         told: Counter[FileName] = Counter()
-        for id, (source, file, _) in dict.fromkeys(self._update.repeated):
+        for id, source, file in dict.fromkeys((id, origin.source, origin.file) for id, origin in self._update.repeated):
             told[source, file] += 1
             self._stamps[source].pop(file, None)
             if told[source, file] <= _MAX_REPEATS:
@@ -252,6 +285,12 @@ class Ingest:
             self._sources = {name: source for name, source in self._sources.items() if name not in former}
         else:
             update.report.missing += len(gone)
+
+
+def _origins(intake: Intake, batch: Batch, storable: list[Document], admitted: list[Document]) -> list[Origin]:
+    made_of = dict(zip(map(id, batch.documents), batch.originals, strict=True))
+    erased = set(map(id, storable)).difference(map(id, admitted))
+    return intake.origins([made_of[id(one)] for one in admitted], [made_of[each] for each in erased])
 
 
 def _is_settled(file: SourceFile, now: int) -> bool:

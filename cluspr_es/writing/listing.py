@@ -1,7 +1,7 @@
 """Which paths make up which source, and that no two different things get one name."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -21,6 +21,8 @@ class Listing:
     never: Sequence[Path]
     files: list[SourceFile] = field(default_factory=list)
     skipped: list[Skipped] = field(default_factory=list)
+    exclude: Sequence[str] = ()  # as it was last walked
+    tried: Set[SourceFile] = frozenset()  # files to leave alone even if they could not be read
 
     @property
     def identity(self) -> tuple[int, int] | None:
@@ -28,7 +30,7 @@ class Listing:
         return status and (status.st_dev, status.st_ino)
 
     def walk(self, exclude: Sequence[str], first_only: bool = False) -> None:
-        self.files, self.skipped = [], []
+        self.files, self.skipped, self.exclude = [], [], exclude
         for found in (found for root in self.roots for found in walk(root, self.name, exclude, self.never)):
             if isinstance(found, Skipped):
                 self.skipped.append(found)

@@ -7,11 +7,14 @@ from cluspr_es.segment.origins import Origin
 from cluspr_es.topics.keyless import forget_proposal
 from cluspr_es.topics.placing import without_lost_words
 from cluspr_es.writing.merging import merge_due
+from cluspr_es.writing.packs import repack_due
 from cluspr_es.writing.session import Session
 
 
-def purge(session: Session, compact: bool = False) -> None:
+def purge(session: Session, compact: bool = False) -> list[str]:
+    """Returns the names of the originals that had to go though some of their documents remain."""
     session.lease.collect(now=True)  # first what needs no room
+    destroyed = repack_due(session, purge=not compact, compact=compact)
     merge_due(session, purge=True, compact=compact)
     snapshot = session.snapshot
     before = read_sources(snapshot)
@@ -28,6 +31,7 @@ def purge(session: Session, compact: bool = False) -> None:
     session.lease.collect(now=True)
     session.lease.sweep()
     session.lease.store.scrub()
+    return destroyed
 
 
 def _without_notes(source: Source, name: str, origins: set[Origin]) -> Source:

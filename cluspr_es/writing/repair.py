@@ -4,7 +4,7 @@ import dataclasses
 
 from msgspec.structs import replace
 
-from cluspr_es.commit.manifest import Clustering
+from cluspr_es.commit.manifest import Clustering, Originals, Pack
 from cluspr_es.errors import IntegrityError
 from cluspr_es.index.snapshot import Snapshot
 from cluspr_es.index.sources import write_sources
@@ -14,6 +14,7 @@ from cluspr_es.reports import Damage
 from cluspr_es.segment.info import SegmentInfo
 from cluspr_es.store.base import topic_index
 from cluspr_es.writing import erasures
+from cluspr_es.writing.packs import rewritten
 from cluspr_es.writing.rebuilding import read_back, rebuild
 from cluspr_es.writing.recluster import recluster
 from cluspr_es.writing.session import Session
@@ -32,7 +33,9 @@ def repair(session: Session, force: bool) -> list[Damage]:
         still_lost = {entry.what for entry in left if entry.lost}
         damage = [dataclasses.replace(entry, lost=entry.lost and entry.what in still_lost) for entry in damage]
     if not force and any(entry.lost for entry in left):
-        raise IntegrityError("Some documents' text is lost. Restore a backup, or give them up with --repair --force.")
+        raise IntegrityError(
+            "Some text or originals are lost. Restore a backup, or give them up with --repair --force."
+        )
     if not damage:
         return damage
     source, segments = Snapshot(inspection.files, snapshot.manifest), snapshot.manifest.segments
@@ -46,6 +49,7 @@ def repair(session: Session, force: bool) -> list[Damage]:
     repaired = replace(
         session.contents,
         segments=made,
+        originals=_mended(session, inspection, any(entry.lost for entry in left)),
         sources=write_sources(session.uploader, inspection.sources),
         erasures=erasures.copied(source, session.uploader, skip_damaged=True),
         clustering=snapshot.manifest.clustering if made else Clustering(),
@@ -55,6 +59,16 @@ def repair(session: Session, force: bool) -> list[Damage]:
         recluster(session, session.snapshot, "a repair had lost the topics of some tokens")
     session.lease.collect(now=True)
     return damage
+
+
+def _mended(session: Session, inspection: Inspection, with_loss: bool) -> Originals | None:
+    if not (originals := session.contents.originals):
+        return None
+    packs: tuple[Pack, ...] = ()
+    for at, pack in enumerate(originals.packs):
+        intact = inspection.intact.get(at)
+        packs += (pack,) if intact is None else rewritten(session.uploader, inspection.files, [pack], intact)
+    return replace(originals, packs=packs, losses=originals.losses + with_loss)
 
 
 def _put_back(session: Session, bad_pages: dict[File, list[int]]) -> bool:

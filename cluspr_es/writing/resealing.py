@@ -16,12 +16,14 @@ from cluspr_es.commit.manifest_store import random_id
 from cluspr_es.commit.settings import Settings
 from cluspr_es.crypto.keys import Keys
 from cluspr_es.edge.keyring import Keyring
+from cluspr_es.index.originals import entries_of
 from cluspr_es.index.snapshot import Snapshot
 from cluspr_es.index.sources import Source, read_sources, write_sources
 from cluspr_es.pages.reader import FileReader
 from cluspr_es.pages.writer import Uploader
 from cluspr_es.topics.keyless import forget_proposal
 from cluspr_es.writing import erasures
+from cluspr_es.writing.packs import rewritten
 from cluspr_es.writing.rebuilding import ReadBack, live_in, read_back, rebuild
 from cluspr_es.writing.session import Session
 
@@ -67,8 +69,14 @@ def reseal(session: Session, keys: Keys, carried: Carried) -> None:
             uploader.drain()
             progress = replace(progress, done=at + 1, segments=progress.segments + made)
             lease.swap(partial(replace, resealing=progress))
+        for pack in old.manifest.packs[len(progress.packs) :]:
+            resealed = rewritten(uploader, old.files, [pack], entries_of(old.files, pack))
+            uploader.drain()
+            progress = replace(progress, packs=progress.packs + resealed)
+            lease.swap(partial(replace, resealing=progress))
         contents = replace(
             new.contents,
+            originals=old.manifest.originals and replace(old.manifest.originals, packs=progress.packs),
             segments=progress.segments,
             clustering=old.manifest.clustering if progress.segments else Clustering(),
             sources=write_sources(uploader, carried.sources),

@@ -39,7 +39,7 @@ def writing(manifests: ManifestStore, earlier: Snapshot | None, wait: float, tid
             stack.enter_context(replica.writing())
         pool = stack.enter_context(ThreadPoolExecutor(4, "cluspr-build"))
         if earlier:
-            lease.state.require_current_format()
+            lease.state.require_usable()
         if tidy and lease.manifest.untidy:
             lease.sweep()
         keys = lease.state.keys

@@ -19,7 +19,9 @@ from cluspr_es.segment.origins import NO_ORIGIN, Origin
 from cluspr_es.topics.placing import place
 from cluspr_es.topics.policy import Verdict, decide
 from cluspr_es.writing.id_tracker import GONE, SEEN, IdTracker, digest_values
+from cluspr_es.writing.keeper import Keeper
 from cluspr_es.writing.merging import merge_due
+from cluspr_es.writing.packs import repack_due
 from cluspr_es.writing.recluster import Unwritten, recluster
 from cluspr_es.writing.session import Session
 
@@ -49,18 +51,29 @@ class Update:
         self.repeated: list[tuple[str, Origin]] = []  # ids that this run brought with two different contents
         self.snapshot = snapshot
         self.sources, self.erasures = snapshot.manifest.sources, snapshot.manifest.erasures
+        self.keeper = Keeper(snapshot, session.uploader) if session and snapshot.manifest.originals else None
+        self._originals = snapshot.manifest.originals
         self._session = session
         self._builder: Builder | None = None
         self._next = snapshot.size
         self._added = self._removed = 0
         self._doomed: list[np.ndarray] = []
         self._committed_at = time.monotonic()
+        self._began_at = snapshot.manifest.generation
+
+    @property
+    def is_overdue(self) -> bool:
+        return time.monotonic() > self._committed_at + CHECKPOINT
+
+    def checkpoint(self) -> None:
+        if self._builder:
+            self._commit(last=False)
 
     def add(
         self, documents: Sequence[Document], origins: Sequence[Origin] | None = None, local_ids: Set[str] = frozenset()
     ) -> tuple[np.ndarray, list[Clash]]:
         """Returns each document's digest. One with a local id never takes the place of another source's."""
-        if self._builder and (self._builder.weight >= MAX_WEIGHT or time.monotonic() > self._committed_at + CHECKPOINT):
+        if self._builder and (self._builder.weight >= MAX_WEIGHT or self.is_overdue):
             self._commit(last=False)
         batch = DocumentBatch.prepare(documents, origins or [NO_ORIGIN] * len(documents), self.snapshot.files.keys)
         digests, batch = digest_values(batch.rows), self._latest(batch)
@@ -81,7 +94,7 @@ class Update:
     def _provenance(
         self, batch: DocumentBatch, old: np.ndarray, same: np.ndarray, local_ids: Set[str], from_files: bool
     ) -> tuple[np.ndarray, np.ndarray, list[Clash]]:
-        """Which documents are unchanged but now belong to another file, and which must be left to another source."""
+        """Which documents are unchanged but have another file or original now, and which are another source's."""
         moved, foreign = np.zeros((2, len(old)), bool)
         clashes: list[Clash] = []
         known = np.flatnonzero(old >= 0 if local_ids else same & from_files)
@@ -89,6 +102,7 @@ class Update:
         for at, was, is_met in zip(known.tolist(), self.ids.origins(old[known]), met, strict=True):
             now, id = batch.origins[at], batch.documents[at].id
             if (was.source, was.file) == (now.source, now.file):
+                moved[at] = same[at] and was.original != now.original and not is_met
                 continue
             foreign[at] = id in local_ids and (was.source != now.source or is_met)
             moved[at] = from_files and same[at] and not (foreign[at] or is_met)
@@ -126,6 +140,8 @@ class Update:
         if len(numbers):
             self.ids.marks[numbers] = GONE
             self._doomed.append(numbers)
+            if self.keeper:
+                self.keeper.note_departures(set(self.ids.origins(numbers)))
 
     def remove(self, numbers: np.ndarray) -> None:
         numbers = np.unique(numbers[self.ids.marks[numbers] != GONE])
@@ -144,10 +160,15 @@ class Update:
             elif (contents := self._contents(self._session.contents.segments)) != self._session.contents:
                 self._session.commit(contents)
             merge_due(self._session)
+            if self._session.snapshot.manifest.generation != self._began_at:
+                repack_due(self._session)
         return self.report
 
     def _contents(self, segments: tuple[SegmentInfo, ...]) -> Contents:
-        return replace(self.snapshot.manifest.contents, segments=segments, sources=self.sources, erasures=self.erasures)
+        if self.keeper and self._originals:
+            self._originals = self.keeper.added_to(self._originals)
+        notes = {"sources": self.sources, "erasures": self.erasures, "originals": self._originals}
+        return replace(self.snapshot.manifest.contents, segments=segments, **notes)
 
     def _commit(self, last: bool) -> None:
         session = self._session

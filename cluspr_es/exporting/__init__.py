@@ -1,0 +1,1 @@
+"""What leaves a collection for other programs: originals in a folder, and documents as a table."""
