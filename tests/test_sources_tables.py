@@ -21,6 +21,7 @@ SAVED = {
     "title": "Branches,,\nExported:,2024-01-05,\n,,\n" + CLEAN,
     "two header rows": ",,Place\n" + CLEAN,
     "empty rows": "\n" + CLEAN.replace("Genève\n", "Genève\n,,\n\n") + ",,\n",
+    "fenced": f"```csv\n{CLEAN}```\n",
     "header case": CLEAN.replace("id,text", " ID , Text"),
     "trailing separators": CLEAN.replace("city", "city,").replace("Genève", "Genève,,"),
 }
@@ -91,3 +92,21 @@ def test_a_long_cell_is_whole(tmp_path):
 def test_a_mapped_column_that_is_absent_is_an_error(tmp_path):
     with pytest.raises(UsageError, match="no column 'ref' for --id-field; the columns are: city, id, text"):
         read_one(tmp_path, "a.csv", CLEAN, id_field="ref")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "part,price,Due date\n,(EUR),\nbolt,1.5,2026-01-31\nnut,2,2026-02-14T12:00:00\n",
+        "part,price,Due date\nbolt,1.5,2026-01-31\nnut,2,2026-02-14T12:00:00\nTotal:,3.5,\n",
+        "part,price,Due date\nbolt,1.5,46053\nnut,2,46067.5\n",
+    ],
+)
+def test_units_and_totals_are_no_records_and_counted_days_are_dates(tmp_path, content):
+    rows = [list(document.fields.values()) for document in read_one(tmp_path, "a.csv", content)[0]]
+    assert rows == [["bolt", "1.5", "2026-01-31"], ["nut", "2", "2026-02-14T12:00:00"]]
+
+
+def test_records_that_only_resemble_those_stay(tmp_path):
+    documents, _ = read_one(tmp_path, "a.csv", "name,note,zip\nm,,\nTotal,,46053\nTotal,fuel,46054\n")
+    assert [document.text for document in documents] == ["m", "Total | 46053", "Total | fuel | 46054"]

@@ -3,11 +3,13 @@
 import re
 from collections.abc import Hashable, Iterable, Mapping
 from contextlib import suppress
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import lru_cache
 from typing import TypeVar
 
 from cluspr_es.text.analysis import plain_digits
+
+SERIAL = "serial"  # in place of an order: days as spreadsheets count them
 
 K = TypeVar("K", bound=Hashable)
 
@@ -19,6 +21,7 @@ _PLAIN = (
 _ORDERS = {"day": ("%d/%m/%Y", "%d-%m-%Y", "%d/%m/%y"), "month": ("%m/%d/%Y", "%m-%d-%Y", "%m/%d/%y")}
 _TIMES = ("%H:%M:%S", "%H:%M", "%I:%M:%S%p", "%I:%M%p")
 _ENOUGH_ROWS = 1000
+_SERIAL, _DAY_ZERO = re.compile(r"[2-6]\d{4}(\.\d+)?"), datetime(1899, 12, 30)
 
 
 def date_columns(rows: Iterable[Mapping[K, str]]) -> dict[K, str]:
@@ -45,6 +48,8 @@ def iso_date(value: str, order: str) -> str | None:
     """With no `order`, only a date that reads the same both ways."""
     if not order:
         return date if (date := iso_date(value, "day")) == iso_date(value, "month") else None
+    if order == SERIAL:
+        return _from_serial(float(value)) if _SERIAL.fullmatch(value) else None
     shape = _SHAPE.fullmatch(plain_digits(value))
     day = _parse(shape[1], _ORDERS[order] + _PLAIN) if shape else None
     if not shape or not day:
@@ -53,6 +58,10 @@ def iso_date(value: str, order: str) -> str | None:
         return day.date().isoformat()
     time = _parse(shape[2].replace(" ", ""), _TIMES)
     return datetime.combine(day, time.time()).isoformat() if time else None
+
+
+def _from_serial(days: float) -> str:
+    return (_DAY_ZERO + timedelta(seconds=round(days * 86400))).isoformat().removesuffix("T00:00:00")
 
 
 @lru_cache(maxsize=131072)

@@ -12,15 +12,18 @@ from statistics import median_low
 from typing import IO, Any, NamedTuple
 
 from cluspr_es.errors import UsageError
-from cluspr_es.fields.dates import date_columns, iso_date
+from cluspr_es.fields.dates import SERIAL, date_columns, iso_date
 from cluspr_es.sources.decoding import encoding_of_stream, read_line, valid
 from cluspr_es.sources.model import BATCH_BYTES, MAX_BYTES, Piece, ReadOptions
 from cluspr_es.sources.records import adopt, find_column, require_columns, roles
+from cluspr_es.sources.table_edges import are_units, is_total
 
 _SAMPLE_ROWS = 100
 _TITLE_ROWS = 20
 _SAMPLE_CHARS = 256 * 1024
 _QUOTING = "a quotation mark is not closed, or not doubled inside a quoted cell"
+_FENCE = re.compile(r"```(csv|tsv)?")  # around a table that was copied from Markdown
+_DATE_NAME = re.compile(r"(?i)(.*[ _-])?(date|datum|fecha)")
 _VALUE = re.compile(r"(?!(19|20)\d\d$)-?\d+([.,]\d+)?|\S+@\S+\.\w+")  # a number other than a year, or an address
 
 
@@ -57,7 +60,9 @@ def read_table(stream: IO[bytes], options: ReadOptions, separators: str = ",;\t|
         columns = {column for column, name in enumerate(names) if name not in taken}
         records = (row.cells for row in rows() if row.line >= first)
         dates = date_columns({at: cell for at, cell in enumerate(cells) if at in columns} for cells in records)
-        yield from _pieces((row for row in rows() if row.line >= first or row.problem), names, dates, options)
+        dates |= {at: SERIAL for at in columns if _has_serials(names[at], at, sample, first)}
+        body = _without_edges(row for row in rows() if row.line >= first or row.problem)
+        yield from _pieces(body, names, dates, options)
     finally:
         text.detach()
 
@@ -81,8 +86,18 @@ def _rows(text: io.TextIOWrapper, separator: str, quote: str | None) -> Iterator
         else:
             if valid(joined := "".join(cells)) != joined:
                 yield _Row(line, [], f"line {line}: not valid {text.encoding} text; name its encoding with --encoding")
-            elif joined:
+            elif joined and not _FENCE.fullmatch(joined):
                 yield _Row(line, cells)
+
+
+def _without_edges(rows: Iterator[_Row]) -> Iterator[_Row]:
+    last, count = next(rows, None), 0
+    for count, row in enumerate(rows, 1):
+        if last and not (count == 1 and are_units(last.cells, row.cells)):
+            yield last
+        last = row
+    if last and not (count and is_total(last.cells)):
+        yield last
 
 
 def _separator(sample: str, separators: str) -> str:
@@ -128,6 +143,12 @@ def _extent(cells: list[str]) -> int:
 
 def _has_values(cells: list[str]) -> bool:
     return any(_VALUE.fullmatch(cell) or iso_date(cell, "day") or iso_date(cell, "month") for cell in cells)
+
+
+def _has_serials(name: str, column: int, sample: list[_Row], first: int) -> bool:
+    """A sheet whose dates have lost their format saves them as counts of days."""
+    cells = [row.cells[column] for row in sample if row.line >= first and any(row.cells[column : column + 1])]
+    return bool(cells and _DATE_NAME.fullmatch(name)) and all(iso_date(cell, SERIAL) for cell in cells)
 
 
 def _names(cells: list[str]) -> list[str]:
