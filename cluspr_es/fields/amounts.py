@@ -15,7 +15,7 @@ _WITH_POINT = re.compile(r"(?:US)?\$|[£¥₹]|USD|GBP|JPY|CNY|INR|元|円")  # 
 _THOUSANDS = re.compile(r"[1-9][0-9]{0,2}(?:,[0-9]{2,3})*,[0-9]{3}(?:\.[0-9]+)?")
 _POINTED_THOUSANDS = re.compile(r"[1-9][0-9]{0,2}(?:\.[0-9]{3})+")
 _SIGNS = str.maketrans({"\u2212": "-", "\u066b": ".", "\u066c": " ", "\u2019": "'"})
-_SIGNS |= str.maketrans("．，－＄￥", ".,-$¥")
+_SIGNS |= str.maketrans(dict(zip("．，－＄￥", ".,-$¥", strict=True)))
 
 
 def plain_amount(value: str) -> str:
