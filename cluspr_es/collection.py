@@ -171,11 +171,12 @@ class Collection:
         return self.read(Searcher.topics)
 
     def typical(self, topic: int, limit: int = 10) -> list[Hit]:
-        """The documents that best match a topic's words."""
+        """Those of a topic's documents that best match its words."""
         topics = self.topics()
         if not 0 <= topic < len(topics):
             raise NotFoundError(f"There is no topic {topic}: the collection has {len(topics)}, numbered from 0.")
-        return self.search(" ".join(topics[topic].words[:20]), limit, "lexical", routing="exact", plain=True).hits
+        words, own = " ".join(topics[topic].words[:20]), f"_topic:{topic}"
+        return self.search(words, limit, "lexical", filter=own, routing="exact", plain=True).hits
 
     def status(self) -> Status:
         return self._refresher.read(lambda snapshot: describe(snapshot, self._location.manifests.replica))

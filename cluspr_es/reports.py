@@ -68,6 +68,7 @@ class Topic:
     tokens: int
     abstract: list[str]
     words: list[str]
+    documents: int = 0  # whose main topic it is
 
 
 @dataclass(slots=True)

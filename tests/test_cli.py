@@ -44,7 +44,7 @@ def test_each_topic_has_its_own_index_and_an_abstract_of_real_words(notes):
 def test_one_topic_lists_its_words_and_documents(notes):
     [topic] = notes.json("topics", 0)["topics"]
     assert topic["documents"]
-    assert topic["documents"][0]["id"] in notes.run("topics", 0).stdout
+    assert topic["hits"][0]["id"] in notes.run("topics", 0).stdout
     assert "no topic 99" in notes.run("topics", 99, code=2).stderr
 
 

@@ -53,9 +53,8 @@ def test_any_matrix_gets_a_deterministic_partition(method, seed):
         assert sizes.max() <= 4 * sizes.mean()
 
 
-def test_refined_finds_planted_subjects_better_than_its_start():
-    keys = planted(np.arange(400) % 8)
-    assert purity(cluster(keys, "refined", 8)) > max(0.85, purity(cluster(keys, "s-cluspr", 8)))
+def test_refined_finds_planted_subjects():
+    assert purity(cluster(planted(np.arange(400) % 8), "refined", 8)) > 0.98
 
 
 def test_a_word_in_every_document_does_not_leave_one_topic():
@@ -66,11 +65,10 @@ def test_a_word_in_every_document_does_not_leave_one_topic():
     assert purity(labels) > 0.8
 
 
-def test_words_of_no_subject_gather_in_the_last_topics():
+def test_words_of_no_subject_do_not_blur_the_subjects():
     noise = np.random.default_rng(0).random((1200, 1500)) < 0.004
-    labels = cluster(csr_array(np.hstack([planted(np.arange(1200) % 16, total=16).toarray(), noise])), max_topics=20)
-    assert np.mean(labels[: 16 * WORDS] < 16) > 0.7
-    assert np.mean(labels[16 * WORDS :] >= 16) > 0.85
+    labels = cluster(csr_array(np.hstack([planted(np.arange(1200) % 16, total=16).toarray(), noise])), max_topics=16)
+    assert purity(labels[: 16 * WORDS]) > 0.9
 
 
 def test_a_large_matrix_is_sampled_and_still_labelled_whole(monkeypatch):

@@ -6,6 +6,7 @@ from cluspr_es import Document
 from cluspr_es.cli.evaluate_topics import read_corpus
 from cluspr_es.evaluation.batches import run_batches
 from cluspr_es.evaluation.clusterings import compare, plot
+from cluspr_es.evaluation.homomorphic import encrypted
 from cluspr_es.evaluation.topic_metrics import coherencies, npmi
 from cluspr_es.evaluation.wordnet import wu_palmer
 
@@ -36,11 +37,28 @@ def test_wu_palmer_on_a_small_tree(tmp_path, monkeypatch):
 def test_every_scheme_is_scored_or_says_why_not(tmp_path, monkeypatch):
     monkeypatch.setenv("WNSEARCHDIR", str(tmp_path))
     rows = {row["scheme"]: row for row in compare(DOCUMENTS, LABELS, model=None)}
-    assert [name for name, row in rows.items() if row["note"]] == ["W2V K-means", "WordNet"]
+    assert [name for name, row in rows.items() if row["note"]] == ["NMF", "W2V K-means", "WordNet"]
     assert (rows["refined"]["npmi"], rows["refined"]["class_nmi"]) == pytest.approx((1, 1))
+    assert (rows["HK-means++"]["npmi"], rows["refined"]["coverage"]) == pytest.approx((1, 1))
     assert rows["random"]["npmi"] < 0.5
     plot({"tiny": list(rows.values())}, tmp_path / "plot.png")
     assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_distances_on_ciphertexts_are_those_in_the_clear():
+    points = np.random.default_rng(0).standard_normal((2500, 4)) / 3  # more than one ciphertext holds
+    assert encrypted(points)(points[7]) == pytest.approx(((points - points[7]) ** 2).sum(axis=1), abs=1e-3)
+
+
+def test_nmf_is_scored_beside_ours():
+    subjects = [[f"{a}{b}word" for b in "abcdefghijkl"] for a in "abcdefghij"]
+    rng = np.random.default_rng(0)
+    documents = [Document(str(n), " ".join(rng.choice(subjects[n % 10], 12))) for n in range(200)]
+    rows = compare(documents, [str(n % 10) for n in range(200)], max_topics=10, model=None)
+    assert [(row["scheme"], row["class_nmi"] > 0.9, row["coverage"] > 0.9) for row in rows[:2]] == [
+        ("refined", True, True),
+        ("NMF", True, True),
+    ]
 
 
 def test_batches_run_in_a_scratch_store(tmp_path, monkeypatch):

@@ -72,7 +72,7 @@ def test_unseen_words_join_the_nearest_abstract_or_start_topics_up_to_the_cap(si
         assert "clarinet" in docs.topics()[topic_of(docs, "violin")].abstract
         docs.add([Document("far", "mortgage mortgage loan")])
         assert topic_of(docs, "mortgage") == topic_of(docs, "loan") == 2
-        assert docs.topics()[2].abstract == ["loan", "mortgage"]
+        assert docs.topics()[2].abstract == ["mortgage", "loan"]
         report = docs.add([Document("beyond", "hurricane")])
         assert (report.reclustered, len(docs.topics()), docs.count("hurricane")) == (False, 3, 1)
         docs.compact()

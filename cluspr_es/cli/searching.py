@@ -1,8 +1,10 @@
 """`search`."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import msgspec
 from typer import Argument, Option
@@ -12,6 +14,9 @@ from cluspr_es.cli.hits import show_results
 from cluspr_es.cli.output import say, show, show_json
 from cluspr_es.documents import Results
 from cluspr_es.errors import UsageError
+
+if TYPE_CHECKING:
+    from cluspr_es.collection import Collection
 
 _BUCKETS_SHOWN = 10
 
@@ -58,9 +63,20 @@ def search(
         if queries:
             return
         results = docs.search(" ".join(query or ()), limit, mode, **options)
+        if not target.json:
+            _name_topics(docs, results)
         target.report(_as_json(results, None), lambda: show_results(results, offset + 1, sort or ()))
         if explain:
             (say if target.json else show)(_explanation(results, [topic.abstract for topic in docs.topics()]))
+
+
+def _name_topics(docs: Collection, results: Results) -> None:
+    """People want a topic's words beside its number."""
+    for name in results.facets.keys() & {"topic", "_topic"}:
+        if not docs.read(lambda searcher: name in map(str.casefold, searcher.fields)):  # noqa: B023
+            abstracts = {str(topic.id): " ".join(topic.abstract[:6]) for topic in docs.topics()}
+            for bucket in results.facets[name]:
+                bucket.value = f"{bucket.value:>2} {abstracts.get(bucket.value, '')}"
 
 
 def _read_queries(path: Path) -> Iterator[_Line]:

@@ -64,7 +64,7 @@ def layout(similarities: np.ndarray, radii: np.ndarray) -> np.ndarray:
 
 
 def _map(topics: list[Topic], similarities: np.ndarray) -> str:
-    sizes = np.sqrt([topic.tokens for topic in topics])
+    sizes = np.sqrt([topic.documents for topic in topics])
     radii = _SMALLEST + (_LARGEST - _SMALLEST) * sizes / max(sizes.max(), 1)
     places = layout(similarities, radii)
     places -= complex((places.real - radii).min() - _GAP, (places.imag - radii).min() - _GAP)
@@ -94,6 +94,6 @@ def _card(topic: Topic, hits: list[Hit]) -> str:
         for hit in hits[:_SHOWN]
     )
     return (
-        f'<section id="topic-{topic.id}"><small>Topic {topic.id} · {topic.tokens:,} tokens</small>'
+        f'<section id="topic-{topic.id}"><small>Topic {topic.id} · {topic.documents:,} documents</small>'
         f'<h2 dir="auto">{escape(", ".join(topic.abstract))}</h2><ul>{documents}</ul></section>'
     )

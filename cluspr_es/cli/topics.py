@@ -14,8 +14,10 @@ from cluspr_es.reports import Topic
 
 
 def _list(target: Target, found: list[Topic]) -> None:
-    rows = [{"topic": topic.id, "tokens": topic.tokens, "abstract": " ".join(topic.abstract)} for topic in found]
-    brief = [{"id": topic.id, "tokens": topic.tokens, "abstract": topic.abstract} for topic in found]
+    rows = [
+        {"topic": t.id, "documents": t.documents, "tokens": t.tokens, "abstract": " ".join(t.abstract)} for t in found
+    ]
+    brief = [{"id": t.id, "documents": t.documents, "tokens": t.tokens, "abstract": t.abstract} for t in found]
     target.report({"topics": brief}, lambda: show_table(rows) if rows else show("No topics yet."))
 
 
@@ -49,7 +51,7 @@ def topics(
     number: Annotated[int | None, Argument(help="List this topic's words and documents.")] = None,
     html: Annotated[Path | None, Option(help="Draw the topics on one page, which holds plaintext.")] = None,
 ) -> None:
-    """Show each topic's size and abstract."""
+    """Show each topic's documents, tokens and abstract."""
     with target.open() as docs:
         if html:
             from cluspr_es.cli.topic_map import render
@@ -60,7 +62,7 @@ def topics(
         if number is not None:
             hits, topic = docs.typical(number), docs.topics()[number]
             if not target.json:
-                show(f"Topic {number}, {counted(topic.tokens, 'token')}: {' '.join(topic.words)}\n")
-            target.report({"topics": [asdict(topic) | {"documents": hits}]}, lambda: show_hits(hits))
+                show(f"Topic {number}, {counted(topic.documents, 'document')}: {' '.join(topic.words)}\n")
+            target.report({"topics": [asdict(topic) | {"hits": hits}]}, lambda: show_hits(hits))
         elif target.json or not html:
             _list(target, docs.topics())

@@ -5,8 +5,9 @@ Matrices are documents × tokens unless their name is `by_token`. Every result i
 
 from cluspr_es.clustering.drift import SHIFT_THRESHOLD, due, subject_shift
 from cluspr_es.clustering.keys import KEY_TOKENS, SEALED_KEY_TOKENS, key_tokens
-from cluspr_es.clustering.labels import spread
+from cluspr_es.clustering.labels import main_topics, spread
 from cluspr_es.clustering.methods import MAX_SAMPLE, METHODS, cluster
+from cluspr_es.clustering.refine import how_many
 
 __all__ = [
     "KEY_TOKENS",
@@ -16,7 +17,9 @@ __all__ = [
     "SHIFT_THRESHOLD",
     "cluster",
     "due",
+    "how_many",
     "key_tokens",
+    "main_topics",
     "spread",
     "subject_shift",
 ]

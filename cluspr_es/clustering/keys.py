@@ -6,7 +6,7 @@ from scipy.sparse import csr_array, vstack
 from cluspr_es.clustering.matrices import column_counts, entry_rows, with_data
 
 KEY_TOKENS = 15
-SEALED_KEY_TOKENS = KEY_TOKENS  # sealed statistics could afford more, but 25 or 40 gave no better abstracts
+SEALED_KEY_TOKENS = 50  # open statistics keep to the paper's number, as each is published
 RAREST = 0.001
 _ROWS = 5000  # ranked at a time, to bound memory
 

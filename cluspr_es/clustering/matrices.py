@@ -27,6 +27,12 @@ def unit_rows(matrix: csr_array) -> csr_array:
     return with_data(matrix, (matrix.data / np.maximum(lengths, 1e-12)[rows]).astype(np.float32))
 
 
+def tf_idf(counts: csr_array) -> csr_array:
+    """Sublinear, in rows of length 1."""
+    idf = np.log((counts.shape[0] + 1) / np.maximum(column_counts(counts), 1))
+    return unit_rows(with_data(counts, (1 + np.log(counts.data)) * idf[counts.indices]))
+
+
 def membership(labels: np.ndarray, groups: int) -> csr_array:
     """Items × groups, with a one for each item whose label is not negative."""
     known = labels >= 0

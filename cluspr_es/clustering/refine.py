@@ -1,20 +1,16 @@
-"""The default method: S-ClusPr's centres, moved by spherical k-means in a low-rank space of the tokens.
+"""The default method: documents are grouped first, and the groups' tokens are then pulled apart into topics.
 
-Most tokens belong to no subject in particular, and left among the others they blur every topic. So the tokens that
-fit worst are kept out of the subject topics and clustered apart, into a few broad topics that are numbered last.
-
-1. **Choose centres.** S-ClusPr picks tokens that share few documents with those picked before, and so estimates K.
-2. **Embed.** Each token becomes the mean direction of its documents, among the matrix's leading singular vectors.
-   Tokens that never meet, but keep the same company, end up close.
-3. **Move.** k-means starts from the centres. In its later rounds the loose tokens, which fit worst, have no say.
-4. **Assign.** Each token joins the nearest topic that has room.
+1. **Weigh.** Each document is its key tokens by sublinear tf-idf. One with few of them has less say.
+2. **Group.** k-means runs on the documents, among the matrix's leading singular vectors. There, documents that share no
+   token but keep the same company are close. It makes more groups than are wanted, and the loosest are given up.
+3. **Factorise.** Most documents have several subjects, which blurs their group's tokens. So the groups only start a
+   non-negative factorisation, in which a document may take a share of several topics.
+4. **Assign.** Each token joins the topic that uses it most and has room. A rare one follows its documents.
 
               d1  d2  d3  d4  d5
-    lease      2   1   1   .   .     a centre
-    landlord   1   .   1   .   .     nearest to lease
-    tenant     .   1   .   .   .     never beside landlord, but beside lease: the same topic
-    tyre       .   .   .   2   1     a centre: it shares no document with lease
-    monday     1   .   .   1   .     fits neither well; with 16 topics or more, it would go to a broad one
+    lease      2   1   1   .   .     the first group, of d1 to d3
+    landlord   1   .   1   .   .
+    tyre       .   .   1   2   1     the second; d3 takes a share of it, so tyre does not blur the first
 """
 
 import math
@@ -22,82 +18,77 @@ import math
 import numpy as np
 from scipy.sparse import csr_array
 
-from cluspr_es.clustering.centres import choose_centres
-from cluspr_es.clustering.matrices import best_with_room, membership, presence, rank_in_group, unit_rows, with_data
+from cluspr_es.clustering.k_means import moved, spread_out, unit
+from cluspr_es.clustering.matrices import best_with_room, column_counts, entry_rows, membership, tf_idf, with_data
 
-_MAX_RANK = 160
-_POWER_STEPS = 4
-_ROUNDS = 12
-_OPEN_ROUNDS = 6  # every token pulls on the centres until they have left their seeds
-_FEW = 16  # with fewer topics than this, none can be spared for loose tokens
-_CORE = 10  # tokens that a subject topic keeps however they fit: enough for an abstract
-_FILL, _CAP = 3.75, 3.9  # the mean size of a broad topic and the greatest size of any, in equal shares of the tokens
-
-
-def refine(by_token: csr_array, limit: int | None) -> np.ndarray:
-    tokens, documents = by_token.shape
-    centres = choose_centres(by_token, limit)
-    topics = _how_many(len(centres), documents, min(limit or tokens, tokens))
-    broad = (topics + 1) // 5 if topics >= _FEW else 0
-    points = _embed(by_token, min(_MAX_RANK, 5 * topics // 2))
-    df = np.diff(by_token.indptr)
-    weights = np.sqrt(df, dtype=np.float32)
-    capacity, loose = int(_CAP * tokens / topics), broad * int(_FILL * tokens / topics)
-
-    fit = _k_means(points, weights, _seeds(points, df, centres, topics - broad), loose)
-    worst, rest = np.split(_worst_first(fit), [loose])
-    labels = np.empty(tokens, np.int32)
-    labels[rest] = best_with_room(fit[rest], capacity)
-    if broad:
-        seeds = _seeds(points[worst], df[worst], centres[:0], broad)
-        labels[worst] = topics - broad + best_with_room(_k_means(points[worst], weights[worst], seeds, 0), capacity)
-    return labels
+_LINKING = 3  # documents that a token needs to have a say, in all but the smallest collections
+_MAX_RANK = 80
+_SPARE = 1.5  # groups for each topic
+_SIZE = 1.5  # at 2, a pair of like documents would beat any larger group; at 1, a large and loose one would
+_POWER_STEPS, _GROUPING_ROUNDS, _FACTORING_ROUNDS = 2, 8, 5
+_CAP = 3.9  # the greatest size of a topic, in equal shares of the tokens
 
 
-def _how_many(estimate: int, documents: int, limit: int) -> int:
-    """S-ClusPr's K within bounds: on a small collection it may be 1, or nearly one topic a document."""
-    return min(max(estimate, math.isqrt(documents)), math.ceil(documents / 4), limit)
+def how_many(documents: int, limit: int | None) -> int:
+    """With more, topics are made of one exchange of mail or one story, and no longer name a subject."""
+    return min(math.ceil(0.8 * math.sqrt(documents)), math.ceil(documents / 4), limit or documents)
 
 
-def _unit(rows: np.ndarray) -> np.ndarray:
-    return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-12)
+def refine(by_token: csr_array, topics: int) -> np.ndarray:
+    keys = csr_array(by_token.T)
+    documents, tokens = keys.shape
+    df = column_counts(keys)
+    everything = tf_idf(keys)
+    linking = np.flatnonzero(df >= min(_LINKING, 1 + documents // 100, df.max()))
+    rows = _by_fullness(tf_idf(keys[:, linking]))
+    points = _embed(rows, min(_MAX_RANK, 5 * topics // 2))
+    means = moved(points, spread_out(points, int(_SPARE * topics)), _GROUPING_ROUNDS)
+    groups = membership((points @ means.T).argmax(axis=1), len(means))
+    shares, uses = _factorise(rows, _tightest(groups, rows, topics))
+    fit = everything.T @ unit(shares).T * 1e-3
+    fit[linking] += (uses * np.linalg.norm(shares, axis=1, keepdims=True)).T
+    return best_with_room(fit, max(int(_CAP * tokens / np.count_nonzero(np.bincount(fit.argmax(axis=1)))), 1))
 
 
-def _embed(by_token: csr_array, rank: int) -> np.ndarray:
-    """Each token as the mean direction of its documents, in the leading singular subspace of the matrix."""
-    df = np.diff(by_token.indptr)
-    documents = unit_rows(with_data(by_token, np.repeat(df**-0.2, df)).T.tocsr())
-    basis = np.random.default_rng(0).standard_normal((len(df), rank), np.float32)
+def _tightest(groups: csr_array, rows: csr_array, count: int) -> np.ndarray:
+    """The mean tokens of so many groups: those whose documents share most, unless one like them is chosen already."""
+    sums, sizes = (groups.T @ rows).toarray(), groups.sum(axis=0)
+    shared = np.vecdot(sums, sums) - groups.T @ rows.power(2).sum(axis=1)  # over pairs of different documents
+    tightness, means = (shared.clip(0) + 1e-6 * sizes) / np.maximum(sizes, 1) ** _SIZE, unit(sums)
+    cosines, nearest, chosen = means @ means.T, np.zeros(len(means)), list[int]()
+    for _ in range(count):
+        chosen.append(int((tightness * (1 - nearest) ** 2).argmax()))
+        nearest = np.maximum(nearest, cosines[chosen[-1]])
+    return means[list(dict.fromkeys(chosen))]
+
+
+def _by_fullness(rows: csr_array) -> csr_array:
+    sizes = np.diff(rows.indptr)
+    return with_data(rows, rows.data * (sizes / sizes.max()).astype(np.float32)[entry_rows(rows)])
+
+
+def _embed(rows: csr_array, rank: int) -> np.ndarray:
+    basis = np.random.default_rng(0).standard_normal((rows.shape[1], rank), np.float32)
     for _ in range(_POWER_STEPS):
-        basis = documents.T @ (documents @ basis)
+        basis = rows.T @ (rows @ basis)
         values, vectors = np.linalg.eigh((basis.T @ basis).astype(float))  # orthonormal at a fraction of QR's cost
         real = values > 1e-6 * values[-1]
         basis = basis @ (vectors[:, real] / np.sqrt(values[real])).astype(np.float32)
-    return _unit(presence(by_token) @ _unit(documents @ basis))
+    return unit(rows @ basis)
 
 
-def _seeds(points: np.ndarray, df: np.ndarray, centres: np.ndarray, count: int) -> np.ndarray:
-    """The first centres, made up to `count` with the frequent tokens that are farthest from those chosen."""
-    seeds = list(points[centres[:count]])
-    while len(seeds) < count:
-        nearest = (points @ np.transpose(seeds)).max(axis=1) if seeds else 0
-        seeds.append(points[np.argmax(df * (1 - nearest))])
-    return np.array(seeds)
+def _factorise(rows: csr_array, uses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Topics × documents and topics × tokens, whose product is near `rows`. Each is improved with the other held."""
+    shares = np.zeros((len(uses), rows.shape[0]), np.float32)
+    for _ in range(_FACTORING_ROUNDS):
+        _improve(shares, uses, rows @ uses.T)
+        _improve(uses, shares, rows.T @ shares.T)
+    return shares, uses
 
 
-def _worst_first(fit: np.ndarray) -> np.ndarray:
-    """Points by their cosine to the nearest mean, with each mean's core last."""
-    best = fit.max(axis=1)
-    core = rank_in_group(fit.argmax(axis=1), np.argsort(-best, kind="stable")) < _CORE
-    return np.lexsort((best, core))
-
-
-def _k_means(points: np.ndarray, weights: np.ndarray, means: np.ndarray, loose: int) -> np.ndarray:
-    """Every point's cosine to each final mean. The `loose` points that fit worst have no say in the means."""
-    for turn in range(_ROUNDS):
-        fit = points @ means.T
-        say = weights.copy()
-        if turn >= _OPEN_ROUNDS:
-            say[_worst_first(fit)[:loose]] = 0
-        means = _unit(with_data(membership(fit.argmax(axis=1), len(means)), say).T @ points + 1e-3 * means)
-    return points @ means.T
+def _improve(factor: np.ndarray, other: np.ndarray, product: np.ndarray) -> None:
+    """Hierarchical alternating least squares: one topic's row at a time takes its best values that are not negative."""
+    overlaps, wanted = other @ other.T, np.ascontiguousarray(product.T)
+    for topic, row in enumerate(factor):
+        row += (wanted[topic] - overlaps[topic] @ factor) / max(overlaps[topic, topic], 1e-9)
+        np.maximum(row, 0, out=row)

@@ -17,7 +17,7 @@ ABSTRACT = 10
 
 
 class TopicWords(msgspec.Struct, frozen=True, array_like=True):
-    """A topic's best words, and for how many documents each is a key token. The first few are its abstract."""
+    """A topic's best words, and how much each weighs in its documents. The first few are its abstract."""
 
     words: tuple[str, ...]
     weights: tuple[int, ...]

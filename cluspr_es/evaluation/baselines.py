@@ -3,17 +3,20 @@
 import math
 import warnings
 from itertools import islice
-from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
 from sklearn.cluster import KMeans
+from sklearn.decomposition import NMF
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.feature_extraction.text import TfidfTransformer
 
 from cluspr_es.clustering.centres import candidates, choose_centres
-from cluspr_es.clustering.matrices import best_with_room, with_data
+from cluspr_es.clustering.matrices import best_with_room, column_counts, with_data
+from cluspr_es.errors import UsageError
 
 _S3BD_ROUNDS = 5
+_NMF_DF, _NMF_TERMS, _NMF_ROUNDS = (5, 0.15), 12_000, 60
 
 
 def distances(by_token: csr_array, centres: np.ndarray) -> np.ndarray:
@@ -50,13 +53,25 @@ def s3bd(by_token: csr_array, topics: int) -> np.ndarray:
     return labels
 
 
-def k_means(rows: Any, topics: int) -> np.ndarray:
-    """k-means++ on dense or sparse rows."""
-    if isinstance(rows, csr_array):  # scikit-learn takes only 32-bit indices
-        rows = csr_array((rows.data, rows.indices.astype(np.int32), rows.indptr.astype(np.int32)), rows.shape)
+def k_means(rows: np.ndarray, topics: int) -> np.ndarray:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # equal rows may leave fewer clusters; the row shows it
         return KMeans(topics, n_init=1, max_iter=50, random_state=0).fit_predict(rows)
+
+
+def nmf(counts: csr_array, eligible: np.ndarray, topics: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """scikit-learn's, on whole documents. Returns the columns used, topics × those, and each document's topic."""
+    df = column_counts(counts)
+    used = np.flatnonzero(eligible & (df >= _NMF_DF[0]) & (df <= _NMF_DF[1] * counts.shape[0]))
+    used = used[np.argsort(-counts.sum(axis=0)[used], kind="stable")[:_NMF_TERMS]]
+    if len(used) < topics:
+        raise UsageError("too few words are in 5 documents, and in at most 15% of them")
+    rows = TfidfTransformer(sublinear_tf=True).fit_transform(counts[:, used])
+    model = NMF(topics, init="nndsvd", max_iter=_NMF_ROUNDS, random_state=0)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        shares = model.fit_transform(rows)
+    return used, model.components_, shares.argmax(axis=1)
 
 
 def random_partition(tokens: int, topics: int) -> np.ndarray:

@@ -1,6 +1,5 @@
 """The paper's experiment on growing collections: are topics kept up in batches as good as topics made afresh?"""
 
-import logging
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -39,10 +38,10 @@ def run_batches(
     afresh = []
     for seed in range(seeds):
         picks = np.random.default_rng(seed).permutation(len(documents))[:total].tolist()
-        trial = _Trial([documents[at] for at in picks], max_topics, language, model)
-        afresh.append([trial.grow([end], [end])[0][0] for end in ends])
-        grown["SD-ClusPr"].append(trial.grow(ends, ends))
-        grown["FD-ClusPr"].append(trial.grow(stream, ends))
+        drawn = _Trial([documents[at] for at in picks], max_topics, language, model)
+        afresh.append([drawn.grow([end], [end])[0][0] for end in ends])
+        grown["SD-ClusPr"].append(drawn.grow(ends, ends))
+        grown["FD-ClusPr"].append(drawn.grow(stream, ends))
     return [
         {"scheme": scheme, "documents": end, "npmi": score, "npmi_afresh": fresh, "clusterings": clusterings}
         for scheme, runs in grown.items()
@@ -64,7 +63,7 @@ class _Trial:
     def grow(self, commits: list[int], checks: list[int]) -> list[tuple[float, int]]:
         """Commit up to each size in turn. At each size in `checks`: the NPMI, and the clusterings so far."""
         found, clusterings = [], 0
-        with self._collection() as collection:
+        with trial(self._language, self._model, self._max_topics) as collection:
             for start, end in pairwise([0, *commits]):
                 clusterings += collection.add(self._documents[start:end]).reclustered
                 if end in checks:
@@ -72,15 +71,13 @@ class _Trial:
                     found.append((npmi(self._counts[:end].T.tocsr(), abstracts), clusterings))
         return found
 
-    @contextmanager
-    def _collection(self) -> Iterator[Collection]:
-        """The store is named, so that one set in the environment is never written to."""
-        options: dict[str, Any] = {"language": self._language, "model": self._model, "max_topics": self._max_topics}
-        log = logging.getLogger("cluspr_es")
-        with tempfile.TemporaryDirectory() as home:
-            log.addFilter(quiet := lambda record: home not in record.getMessage())  # no advice to back up a scratch key
-            try:
-                with Collection.open("trial", home, Path(home, "trial.db"), create=True, **options) as collection:
-                    yield collection
-            finally:
-                log.removeFilter(quiet)
+
+@contextmanager
+def trial(language: str, model: str | None, max_topics: int) -> Iterator[Collection]:
+    """A scratch collection. Its store is named, so that one set in the environment is never written to."""
+    options: dict[str, Any] = {"language": language, "model": model, "max_topics": max_topics}
+    with (
+        tempfile.TemporaryDirectory() as home,
+        Collection.open("trial", home, Path(home, "db"), True, **options) as docs,
+    ):
+        yield docs

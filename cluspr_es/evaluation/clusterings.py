@@ -1,21 +1,25 @@
-"""One corpus clustered by every scheme, from the same key tokens and at the same K."""
+"""One corpus clustered by every scheme, at the same K."""
 
 import math
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from cluspr_es.clustering import MAX_SAMPLE, cluster, key_tokens
+from cluspr_es.clustering import MAX_SAMPLE, cluster, how_many, key_tokens
 from cluspr_es.clustering.centres import choose_centres
+from cluspr_es.clustering.matrices import membership
 from cluspr_es.clustering.methods import token_rows
 from cluspr_es.clustering.relatedness import assign, rebuilt
 from cluspr_es.documents import Document
 from cluspr_es.errors import UsageError
 from cluspr_es.evaluation import baselines
-from cluspr_es.evaluation.topic_metrics import agreement, count_terms, geometry, npmi
+from cluspr_es.evaluation.batches import trial
+from cluspr_es.evaluation.homomorphic import hk_means
+from cluspr_es.evaluation.topic_metrics import agreement, count_terms, coverage, geometry, npmi
 from cluspr_es.evaluation.wordnet import wu_palmer
 from cluspr_es.text.analysis import Analyzer
 from cluspr_es.text.model import choose_model
@@ -23,34 +27,70 @@ from cluspr_es.text.model_files import DEFAULT_MODEL
 from cluspr_es.text.vocabulary import Vocabulary
 
 COLUMNS = (
-    "scheme needs topics npmi coherency coherency_by_size silhouette calinski_harabasz davies_bouldin class_nmi "
-    "largest_share cpu_seconds note"
+    "scheme needs topics npmi coverage coherency coherency_by_size silhouette calinski_harabasz davies_bouldin"
+    " class_nmi largest_share cpu_seconds note"
 ).split()
 _ABSTRACT = 10
 _WORDNET_COLUMNS = 500
 _PLOTTED = {
     "npmi": "NPMI of the abstracts",
+    "coverage": "Documents that they reach",
     "coherency": "Coherency",
-    "largest_share": "Largest topic (shares)",
 }
 _COLOURS = {"statistics": "#7d8fa9", "plaintext": "#e0b36a", "nothing": "#cccccc"}
 
 
+class _Topics(NamedTuple):
+    """What a scheme makes of a corpus."""
+
+    abstracts: list[np.ndarray]  # as terms' columns
+    homes: np.ndarray  # by document, its main topic
+    labels: np.ndarray | None  # by key token, its topic; None if topics share tokens
+    seconds: float | None = None  # if only part of the scheme's time counts
+
+
 class _Corpus:
-    """What the schemes and the metrics read. Tokens are the key tokens alone."""
+    """What the schemes and the metrics read. The paper's schemes see 15 key tokens of each document."""
 
     def __init__(self, documents: Sequence[Document], language: str, model: str | None) -> None:
-        vocabulary = Vocabulary(Analyzer(language))
-        counts = count_terms(documents, vocabulary)
-        spellings = vocabulary.spellings()
-        keys = key_tokens(counts, np.array(list(map(vocabulary.analyzer.is_content, spellings)), bool))
+        self.documents, self.vocabulary = documents, Vocabulary(Analyzer(language))
+        self.counts = count_terms(documents, self.vocabulary)
+        spellings = self.vocabulary.spellings()
+        self.eligible = np.array(list(map(self.vocabulary.analyzer.is_content, spellings)), bool)
+        keys = key_tokens(self.counts, self.eligible)
         if not keys.nnz:
             raise UsageError("The documents have no words to cluster.")
-        used, self.by_token = token_rows(keys)
-        self.keys, self.occurrences = keys[:, used], counts[:, used].T.tocsr()
-        self.words = [spellings[column] for column in used]
+        self.used, self.by_token = token_rows(keys)
+        self.keys, self.occurrences = keys[:, self.used], self.counts.T.tocsr()
+        self.words = [spellings[column] for column in self.used]
         self.by_frequency = np.argsort(-np.diff(self.by_token.indptr), kind="stable")
         self.vectors = choose_model(model).word_vectors(self.words) if model else None
+        self._language, self._model = language, model
+
+    def refined(self, max_topics: int) -> _Topics:
+        """From a real collection. Its time is all of `cluster`: reading a sample, and writing the postings again."""
+        with trial(self._language, self._model or "none", max_topics) as collection:
+            collection.add(replace(document, id=str(at)) for at, document in enumerate(self.documents))
+            start = time.process_time()
+            topics = collection.cluster()
+            seconds, homes = time.process_time() - start, np.zeros(len(self.documents), int)
+            for topic in topics:
+                homes[[int(document.id) for document in collection.export(f"_topic:{topic.id}")]] = topic.id
+            labels = collection.read(lambda searcher: searcher.topics_of(self.words))
+        forms = self.vocabulary.forms
+        abstracts = [np.array([forms[word] for word in topic.abstract if word in forms], int) for topic in topics]
+        return _Topics(abstracts, homes, labels, seconds)
+
+    def partitioned(self, found: np.ndarray) -> _Topics:
+        """As in the paper, an abstract is the most frequent tokens. A document goes by most of its key tokens."""
+        labels = np.unique(found, return_inverse=True)[1]
+        ranked = labels[self.by_frequency]
+        abstracts = [self.used[self.by_frequency[ranked == topic][:_ABSTRACT]] for topic in range(labels.max() + 1)]
+        return _Topics(abstracts, (self.keys @ membership(labels, len(abstracts))).toarray().argmax(axis=1), labels)
+
+    def nmf(self, topics: int) -> _Topics:
+        used, weights, homes = baselines.nmf(self.counts, self.eligible, topics)
+        return _Topics([used[np.argsort(-each)[:_ABSTRACT]] for each in weights], homes, None)
 
     def word_k_means(self, topics: int) -> np.ndarray:
         if self.vectors is None:
@@ -81,40 +121,46 @@ def compare(
     ]
 
 
-def _schemes(corpus: _Corpus, max_topics: int) -> list[tuple[str, str, Callable[[], np.ndarray]]]:
+def _schemes(corpus: _Corpus, max_topics: int) -> list[tuple[str, str, Callable[[], _Topics | np.ndarray]]]:
     rows = corpus.by_token
-    k = len(choose_centres(rows, max_topics))
+    k = len(choose_centres(rows, how_many(len(corpus.documents), max_topics)))
     return [
-        ("refined", "statistics", lambda: cluster(corpus.keys, "refined", k)),
+        ("refined", "statistics", lambda: corpus.refined(k)),
+        ("NMF", "statistics", lambda: corpus.nmf(k)),
         ("S-ClusPr", "statistics", lambda: cluster(corpus.keys, "s-cluspr", k)),
         ("S-ClusPr, rebuilt", "statistics", lambda: assign(rows, choose_centres(rows, k), rebuilt)),
         ("ClustCrypt", "statistics", lambda: baselines.clustcrypt(rows, k)),
         ("S3BD", "statistics", lambda: baselines.s3bd(rows, k)),
         ("S3BD, K = 10", "statistics", lambda: baselines.s3bd(rows, 10)),
-        ("HK-means++ stand-in", "statistics", lambda: baselines.k_means(rows, k)),
+        ("HK-means++", "statistics", lambda: hk_means(rows, k)),
         ("W2V K-means", "plaintext", lambda: corpus.word_k_means(k)),
         ("WordNet", "plaintext", lambda: corpus.wordnet_k_means(k)),
         ("random", "nothing", lambda: baselines.random_partition(rows.shape[0], k)),
     ]
 
 
-def _measure(scheme: Callable[[], np.ndarray], corpus: _Corpus, classes: Sequence[str] | None) -> dict[str, Any]:
+def _measure(
+    scheme: Callable[[], _Topics | np.ndarray], corpus: _Corpus, classes: Sequence[str] | None
+) -> dict[str, Any]:
     start = time.process_time()
     try:
         found = scheme()
     except UsageError as error:
         return {"note": str(error)}
     seconds = time.process_time() - start
-    _, labels, sizes = np.unique(found, return_inverse=True, return_counts=True)
-    ranked = labels[corpus.by_frequency]
-    return {
-        "topics": len(sizes),
-        "npmi": npmi(corpus.occurrences, [corpus.by_frequency[ranked == t][:_ABSTRACT] for t in range(len(sizes))]),
-        "class_nmi": agreement(corpus.keys, labels, classes) if classes else None,
-        "largest_share": float(sizes.max() / sizes.mean()),
-        "cpu_seconds": seconds,
-        **({} if corpus.vectors is None else geometry(corpus.vectors, labels)),
+    topics = found if isinstance(found, _Topics) else corpus.partitioned(found)
+    row = {
+        "topics": len(topics.abstracts),
+        "npmi": npmi(corpus.occurrences, topics.abstracts),
+        "coverage": coverage(corpus.occurrences, topics.abstracts),
+        "class_nmi": agreement(topics.homes, classes) if classes else None,
+        "cpu_seconds": topics.seconds or seconds,
     }
+    if topics.labels is None:
+        return row
+    _, labels, sizes = np.unique(topics.labels, return_inverse=True, return_counts=True)
+    row["largest_share"] = float(sizes.max() / sizes.mean())
+    return row | ({} if corpus.vectors is None else geometry(corpus.vectors, labels))
 
 
 def plot(rows_by_corpus: dict[str, list[dict[str, Any]]], path: Path | str) -> None:

@@ -62,7 +62,11 @@ def geometry(vectors: np.ndarray, labels: np.ndarray) -> dict[str, float]:
     return {name: float(value) for name, value in found.items()}
 
 
-def agreement(keys: csr_array, labels: np.ndarray, classes: Sequence[str]) -> float:
-    """The NMI between documents' classes and the topics that hold most of their key tokens' occurrences."""
-    topics = (keys @ membership(labels, labels.max() + 1)).toarray().argmax(axis=1)
+def coverage(occurrences: csr_array, abstracts: Sequence[Sequence[int] | np.ndarray]) -> float:
+    """The share of the documents that have three words of some abstract."""
+    return float(np.any([presence(occurrences[rows]).sum(axis=0) >= 3 for rows in abstracts], axis=0).mean())
+
+
+def agreement(topics: np.ndarray, classes: Sequence[str]) -> float:
+    """The NMI between documents' main topics and their classes."""
     return float(metrics.normalized_mutual_info_score(classes, topics))

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Set
 from typing import NamedTuple
 
 from cluspr_es.errors import QueryError
+from cluspr_es.fields.computed import TOPIC
 
 BUILT_IN = ("id", "title", "text")
 KEYWORD = ".keyword"
@@ -38,11 +39,12 @@ class FieldNames:
         wanted = {"id" if name == "_id" else name.casefold()}
         if "subject" in wanted and "from" in self.stored():  # a mail's is its title
             wanted.add("title")
-        return sorted({each for each in (*BUILT_IN, *self.stored()) if each.casefold() in wanted})
+        found = sorted({each for each in (*BUILT_IN, *self.stored()) if each.casefold() in wanted})
+        return found or [TOPIC] * bool(wanted & {"topic", TOPIC})
 
     def introduces_value(self, name: str) -> bool:
         """Whether `name: word`, with a space, is a filter."""
-        return bool(self.find(name))
+        return self.find(name) not in ([], [Field(TOPIC)])
 
     def with_option(self, typed: str, options: Collection[str]) -> Named:
         name, _, option = typed.strip().rpartition(":")

@@ -4,6 +4,7 @@ import re
 from functools import partial
 
 from cluspr_es.errors import QueryError
+from cluspr_es.fields.computed import TOPIC
 from cluspr_es.fields.threads import THREAD, THREAD_ID
 from cluspr_es.index.snapshot import Snapshot
 from cluspr_es.pages.context import ReadContext
@@ -175,8 +176,15 @@ class _Planner:
             needs.mark_prefix(query.values[0], query.field)
         return partial(values.exact, query=query, groups=groups)
 
+    def _topic(self, number: str) -> Binder:
+        if not (number.isdecimal() and len(number) < 9 and int(number) < len(self._snapshot.topics)):
+            raise QueryError(f"There is no topic {number!r}. `cluspr topics` lists them, numbered from 0.")
+        return partial(in_range, query=tree.Range(TOPIC, number, number), rules=self._rules)
+
     def _value(self, query: tree.Value, use: Use) -> Binder:
         name, found = query.field, self._snapshot.analyzer.read(query.value)
+        if name == TOPIC and name not in self._snapshot.fields:
+            return self._topic(query.value)
         if name == "id" or not found:
             return self._exact(tree.Exact(name, (query.value,)), use)
         if name == THREAD and THREAD_ID.fullmatch(query.value):

@@ -58,8 +58,15 @@ class Searcher:
         return self._snapshot.manifest.name
 
     def topics(self) -> list[Topic]:
-        pairs = enumerate(zip(self._snapshot.topics, self._snapshot.manifest.topic_sizes(), strict=True))
-        return [Topic(id, size, list(topic.words[:ABSTRACT]), list(topic.words)) for id, (topic, size) in pairs]
+        snapshot = self._snapshot
+        homes = [np.empty(0, np.intp), *(segment.lexicon.homes[segment.alive] for segment in snapshot.segments)]
+        documents = np.bincount(np.concatenate(homes), minlength=len(snapshot.topics)).tolist()
+        found = enumerate(zip(snapshot.topics, snapshot.manifest.topic_sizes(), documents, strict=True))
+        return [Topic(id, size, list(own.words[:ABSTRACT]), list(own.words), count) for id, (own, size, count) in found]
+
+    def topics_of(self, words: list[str]) -> np.ndarray:
+        """The topic that holds each folded word's postings, or -1."""
+        return self._snapshot.lookup(self._snapshot.analyzer.stems(words)).topics
 
     @property
     def size(self) -> int:

@@ -1,5 +1,7 @@
 """Writing a segment's lexicon, and its postings into the topics' sub-indices."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from cluspr_es.pages.bundle import BundleWriter
@@ -12,11 +14,16 @@ from cluspr_es.store.base import CENTRAL, topic_index
 CENTRAL_LIMIT = 128 << 10  # smaller postings stay in the central index: spread out, they would be mostly padding
 
 
+class Placement(NamedTuple):
+    labels: np.ndarray  # by token, its topic
+    homes: np.ndarray  # by part, its document's main topic
+
+
 def write_inverted(
-    uploader: Uploader, tokens: np.ndarray, lists: Lists, labels: np.ndarray, novel: np.ndarray, topics: int
+    uploader: Uploader, tokens: np.ndarray, lists: Lists, placement: Placement, novel: np.ndarray, topics: int
 ) -> Inverted:
     """`novel` marks the tokens that no older segment has. With `topics` 0, the postings go to the central index."""
-    rows = np.zeros(len(tokens), LEXICON)
+    labels, rows = placement.labels, np.zeros(len(tokens), LEXICON)
     rows["key"], rows["topic"], rows["df"] = tokens, labels, lists.df
     rows["size"], rows["packed"], rows["first"] = lists.sizes, lists.packed, lists.firsts
     places = labels if topics else np.zeros_like(labels)
@@ -28,4 +35,5 @@ def write_inverted(
         files.append(uploader.file(lists.gather(columns), topic_index(place) if topics else CENTRAL))
     lexicon = BundleWriter()
     lexicon.table("lexicon", rows)
+    lexicon.array("homes", placement.homes.astype("<u2"))
     return Inverted(lexicon.finish(uploader), tuple(files), tuple(np.bincount(labels[novel]).tolist()))

@@ -5,6 +5,7 @@ import numpy as np
 from cluspr_es.pages.bundle import BundleReader, Table
 from cluspr_es.pages.reader import FileReader, Span
 from cluspr_es.segment.info import Inverted
+from cluspr_es.segment.lazy import lazy
 from cluspr_es.segment.postings import Lists
 
 _FORMAT_1 = [("key", "<u8"), ("topic", "<u2"), ("df", "<u4"), ("offset", "<u4"), ("size", "<u4"), ("packed", "?")]
@@ -20,6 +21,18 @@ class Lexicon(Table):
 
     def list_span(self, topic: int, offset: int, size: int) -> Span:
         return self._inverted.postings[0 if self._inverted.central else topic], offset, size
+
+    def lists_of(self, tokens: np.ndarray) -> tuple[np.ndarray, Lists]:
+        """The places of those of the tokens that it has, and their lists."""
+        found, rows = self.find(tokens)
+        data = b"".join(self._files.read([self.list_span(*row) for row in rows[["topic", "offset", "size"]].tolist()]))
+        sizes = rows["size"].astype(np.int64)
+        return found, Lists(data, sizes.cumsum() - sizes, sizes, rows["packed"], rows["df"], rows["first"])
+
+    @lazy
+    def homes(self) -> np.ndarray:
+        """By number, each document's main topic."""
+        return self.bundle.array("homes", "<u2")
 
     def all_lists(self) -> tuple[np.ndarray, Lists]:
         """The rows, and their posting lists in the same order."""

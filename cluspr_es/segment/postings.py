@@ -73,6 +73,9 @@ class Lists(NamedTuple):
         offsets[order] = np.cumsum(sizes[order]) - sizes[order]
         return cls(b"".join(pieces), offsets, sizes, packed, df, firsts)
 
+    def only(self, columns: np.ndarray) -> "Lists":
+        return Lists(self.data, *(each[columns] for each in self[1:]))
+
     def gather(self, columns: np.ndarray) -> bytes:
         spans = zip(self.offsets[columns].tolist(), (self.offsets + self.sizes)[columns].tolist(), strict=True)
         return b"".join([self.data[start:end] for start, end in spans])

@@ -2,8 +2,12 @@
 
 import numpy as np
 
+from cluspr_es.fields.computed import TOPIC
+from cluspr_es.fields.flat import Leaf
+from cluspr_es.fields.values import Kind
 from cluspr_es.pages.arrays import decompress, from_planes
 from cluspr_es.pages.reader import FileReader, Span
+from cluspr_es.segment.columns import ROWS, TYPES
 from cluspr_es.segment.info import SegmentInfo
 from cluspr_es.segment.lazy import lazy
 from cluspr_es.segment.lexicon import Lexicon
@@ -33,6 +37,17 @@ class Segment:
     def complete_lexicon(self) -> Lexicon:
         """The one that has every term, and finds its positions."""
         return Lexicon(self.files, self.info.complete) if self.info.complete else self.lexicon
+
+    def column(self, field: str) -> tuple[np.ndarray, np.ndarray]:
+        """Its rows, and the type of each of its values."""
+        if field != TOPIC or field in self.stored.fields:
+            return self.stored.column(field)
+        rows, homes = np.empty(self.info.documents, ROWS), self.lexicon.homes.take(self.stored.heads)
+        rows["gap"], rows["ordinal"] = np.diff(self.stored.heads, prepend=0), homes
+        return rows, np.array([(Kind.NUMBER, topic, 0, False) for topic in range(int(homes.max()) + 1)], TYPES)
+
+    def values(self, field: str, ordinals: np.ndarray) -> list[Leaf]:
+        return self.stored.values(field, ordinals) if field in self.stored.fields else list(ordinals.tolist())
 
     def directory_spans(self) -> list[Span]:
         """With `search_spans`, lets a first search fetch what it needs of every segment in two requests."""

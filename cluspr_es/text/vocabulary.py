@@ -26,6 +26,18 @@ class Numbered(NamedTuple):
     places: np.ndarray  # by entry, which word of its chunk it is from
     columns: int  # the terms so far
 
+    def counts(self, chosen: np.ndarray | None = None) -> csr_array:
+        """Texts × terms, of all chunks or of the chosen ones."""
+        chunks = self.chunks if chosen is None else self.chunks.compress(chosen | (self.chunks == END))
+        ends = np.concatenate([[0], np.flatnonzero(chunks == END) + 1]).astype(np.int32)
+        by_chunk = csr_array((np.ones(len(chunks), np.int32), chunks, ends), shape=(len(ends) - 1, len(self.widths)))
+        return by_chunk @ self.by_chunk()
+
+    def by_chunk(self) -> csr_array:
+        return csr_array(
+            (np.ones(len(self.terms), np.int32), self.terms, self.bounds), (len(self.widths), self.columns)
+        )
+
 
 class Vocabulary:
     """Numbers terms and endings in order of first appearance."""
@@ -51,10 +63,7 @@ class Vocabulary:
 
     def count(self, texts: Sequence[str]) -> csr_array:
         """Texts × the terms known so far. Column indices within a row are not sorted."""
-        chunks, bounds, _, terms, *_ = self.number(texts)
-        ends = np.concatenate([[0], np.flatnonzero(chunks == END) + 1]).astype(np.int32)
-        by_chunk = csr_array((np.ones(len(chunks), np.int32), chunks, ends), shape=(len(texts), len(self._chunks)))
-        return by_chunk @ csr_array((np.ones(len(terms), np.int32), terms, bounds), (len(self._chunks), len(self)))
+        return self.number(texts).counts()
 
     def number(self, texts: Sequence[str]) -> Numbered:
         """The result is a copy, so another thread may work on it."""

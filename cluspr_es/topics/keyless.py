@@ -12,7 +12,8 @@ from cluspr_es.clustering import MAX_SAMPLE, cluster
 from cluspr_es.errors import IntegrityError, UsageError
 from cluspr_es.index.snapshot import Snapshot
 from cluspr_es.store.base import STATISTICS, PageStore
-from cluspr_es.topics.forming import MAX_TOPICS, Labels, check_choices
+from cluspr_es.topics.forming import MAX_TOPICS, check_choices
+from cluspr_es.topics.labels import Labels
 from cluspr_es.topics.statistics import PROPOSAL, STATE, KeyPostings, Published, Statistic, token_name
 
 T = TypeVar("T")

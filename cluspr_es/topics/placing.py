@@ -2,12 +2,14 @@
 
 import numpy as np
 
-from cluspr_es.clustering import spread
+from cluspr_es.clustering.matrices import column_counts
 from cluspr_es.commit.manifest import ABSTRACT, TopicWords
 from cluspr_es.index.snapshot import Lookup, Snapshot
 from cluspr_es.segment.builder import Draft
+from cluspr_es.segment.inverted import Placement
 from cluspr_es.text.model import Model
-from cluspr_es.topics.forming import MAX_TOPICS, best_words
+from cluspr_es.topics.forming import MAX_TOPICS, Weighted, ranked_words, weights_of
+from cluspr_es.topics.labels import settle
 from cluspr_es.topics.sample import Sample, draw
 
 FIRST_THETA = 0.1
@@ -15,30 +17,32 @@ _SAMPLE = 5000
 _COMPANY = 3  # words of its abstract that make a document a topic's own
 
 
-def place(view: Snapshot, draft: Draft, known: Lookup) -> tuple[np.ndarray, tuple[TopicWords, ...]]:
-    """A topic for each term of the draft, which is the view's last segment; and the topics' words after it."""
+def place(view: Snapshot, draft: Draft, known: Lookup) -> tuple[Placement, tuple[TopicWords, ...]]:
+    """A topic for each term and document of the draft, the view's last segment; and the topics' words after it."""
     numbers = view.segments[-1].stored.heads + view.bases[-1]
-    sample = Sample.analyse(view.analyzer, draw(view, numbers, _SAMPLE))
+    sample = Sample(view.analyzer, draw(view, numbers, _SAMPLE).documents)
     column_of = {term: column for column, term in enumerate(draft.terms)}
     columns = np.array([column_of.get(term, -1) for term in sample.terms], np.intp)  # -1: not a keyword, so not indexed
     df = np.append(known.df + np.diff(draft.matrix().indptr), 1)[columns]
     keys = sample.keys(view.settings, df, view.size)
-    weights = np.bincount(keys.indices, minlength=len(columns)) * len(numbers) // keys.shape[0]
     labels, count = known.topics.copy(), len(view.topics)
     unseen = np.flatnonzero(sample.eligible & (np.append(labels, 0)[columns] < 0))
     if len(unseen) and (model := view.model):
         unseen = unseen[np.argsort(-sample.counts.sum(axis=0)[unseen], kind="stable")]
         vectors = model.word_vectors([sample.words[at] for at in unseen.tolist()])
         cap = view.settings.max_topics or MAX_TOPICS
-        labels[columns[unseen]], count = _by_similarity(model, view.topics, vectors, weights[unseen] > 0, cap)
-    labels = spread(draft.matrix(), labels, max(count, 1))
-    gains: list[dict[str, tuple[str, int]]] = [{} for _ in range(max(count, 1))]
+        labels[columns[unseen]], count = _by_similarity(
+            model, view.topics, vectors, column_counts(keys)[unseen] > 0, cap
+        )
+    old = (*view.topics, *[TopicWords((), ())] * (max(count, 1) - len(view.topics)))
+    labels, homes = settle(view, old, view.segments[-1].stored, draft.tokens, draft.matrix(), labels)
+    weights = weights_of(keys, np.append(labels, 0)[columns], len(numbers))
+    gains: list[dict[str, Weighted]] = [{} for _ in old]
     for at in np.flatnonzero(
         (weights > 0) & (columns >= 0) & _in_company(view, sample, np.append(labels, 0)[columns])
     ).tolist():
         gains[labels[columns[at]]][sample.terms[at]] = sample.words[at], int(weights[at])
-    old = [*view.topics, *[TopicWords((), ())] * (len(gains) - len(view.topics))]
-    return labels, tuple(_follow(view, topic, gained) for topic, gained in zip(old, gains, strict=True))
+    return Placement(labels, homes), tuple(_follow(view, *pair, len(old)) for pair in zip(old, gains, strict=True))
 
 
 def _by_similarity(
@@ -83,21 +87,23 @@ def _in_company(view: Snapshot, sample: Sample, labels: np.ndarray) -> np.ndarra
     return mostly | abstracts.any(axis=1) | unfinished[labels]
 
 
-def _follow(view: Snapshot, topic: TopicWords, gained: dict[str, tuple[str, int]]) -> TopicWords:
+def _follow(view: Snapshot, topic: TopicWords, gained: dict[str, Weighted], topics: int) -> TopicWords:
+    """An abstract keeps its words until the next clustering; only one that has room takes new ones."""
     if not gained:
         return topic
-    for term, word, weight in zip(view.analyzer.stems(list(topic.words)), topic.words, topic.weights, strict=True):
+    terms = view.analyzer.stems(list(topic.words))
+    for term, word, weight in zip(terms, topic.words, topic.weights, strict=True):
         gained[term] = word, weight + gained.get(term, ("", 0))[1]
-    return best_words(gained.values())
+    abstract = [gained.pop(term) for term in terms[:ABSTRACT] if term in gained]
+    return ranked_words(abstract, gained.values(), topics)
 
 
 def without_lost_words(snapshot: Snapshot) -> tuple[TopicWords, ...]:
     """The topics' words, less those that no stored document has any more."""
-    return tuple(
-        best_words(
-            (word, weight)
-            for word, weight in zip(topic.words, topic.weights, strict=True)
-            if snapshot.words(word)[:1] == [word]
-        )
-        for topic in snapshot.topics
-    )
+    topics = []
+    for topic in snapshot.topics:
+        kept = [
+            pair for pair in zip(topic.words, topic.weights, strict=True) if snapshot.words(pair[0])[:1] == [pair[0]]
+        ]
+        topics.append(TopicWords(tuple(word for word, _ in kept), tuple(weight for _, weight in kept)))
+    return tuple(topics)

@@ -46,7 +46,7 @@ def decide(view: Snapshot, state: Clustering) -> Verdict:
 def _shift(view: Snapshot, state: Clustering) -> float:
     """Segments stay in order of arrival, so the latest documents are the last."""
     live = view.live()
-    old = draw(view, live[: -state.added], _SAMPLE)
-    sample = Sample.analyse(view.analyzer, old + draw(view, live[state.compared - state.added :], _SAMPLE))
+    old = draw(view, live[: -state.added], _SAMPLE).documents
+    sample = Sample(view.analyzer, old + draw(view, live[state.compared - state.added :], _SAMPLE).documents)
     counts = sample.counts[:, sample.eligible]
     return subject_shift(counts[: len(old)], counts[len(old) :])

@@ -13,7 +13,7 @@ from cluspr_es.index.snapshot import Snapshot
 from cluspr_es.pages.arrays import compress, decompress, from_planes, to_planes
 from cluspr_es.pages.writer import Uploader
 from cluspr_es.segment.builder import Draft
-from cluspr_es.segment.inverted import write_inverted
+from cluspr_es.segment.inverted import Placement, write_inverted
 from cluspr_es.segment.stored import IDENTITY
 from cluspr_es.store.base import STATISTICS, Record
 from cluspr_es.topics.sample import Sample
@@ -45,9 +45,9 @@ def choose_keywords(view: Snapshot, draft: Draft, uploader: Uploader) -> Draft:
     pieces, columns = [], []
     for numbers in view.batches(view.segments[-1].stored.heads + view.bases[-1]):
         documents = view.read(numbers)
-        sample = Sample.analyse(view.analyzer, [f"{document.title}\n{document.text}" for document in documents])
+        sample = Sample(view.analyzer, documents)
         own = np.array([column_of[term] for term in sample.terms], np.intp)
-        keys = sample.keys(view.settings, df[own], view.size).tocoo()
+        keys = (sample.keys(view.settings, df[own], view.size).sign() * sample.counts).tocoo()
         identities = np.frombuffer(view.files.keys.identities(document.id for document in documents), IDENTITY)
         columns.append(own[keys.col])
         fields = tokens[columns[-1]], identities["key"][keys.row], numbers[keys.row] - view.bases[-1]
@@ -57,7 +57,7 @@ def choose_keywords(view: Snapshot, draft: Draft, uploader: Uploader) -> Draft:
     if not view.settings.policy.keywords_only:
         return Draft(info, draft.terms, tokens, draft.firsts, draft.matrix)
     no_topics = np.zeros(len(tokens), np.int32)
-    complete = write_inverted(uploader, tokens, draft.encode(), no_topics, no_topics > 0, 0)
+    complete = write_inverted(uploader, tokens, draft.encode(), Placement(no_topics, no_topics[:0]), no_topics > 0, 0)
     info = msgspec.structs.replace(info, complete=complete)
     kept, renumbered = np.unique(np.concatenate(columns), return_inverse=True)
     places = rows["number"].copy(), renumbered.astype(np.int32)

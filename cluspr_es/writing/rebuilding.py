@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cluspr_es.clustering import spread
 from cluspr_es.documents import Document
 from cluspr_es.index.snapshot import Snapshot
 from cluspr_es.pages.arrays import ranges
@@ -13,6 +12,7 @@ from cluspr_es.segment.batch import DocumentBatch
 from cluspr_es.segment.builder import MAX_WEIGHT, Builder
 from cluspr_es.segment.info import SegmentInfo
 from cluspr_es.segment.origins import Origin
+from cluspr_es.topics.labels import settle
 from cluspr_es.writing.session import Session
 
 
@@ -67,6 +67,7 @@ def _seal(
     encoding = session.pool.submit(draft.encode)
     same_key = source.files.keys.header.key == session.uploader.keys.header.key
     topics = source.lookup_tokens(draft.tokens if same_key else source.tokens(draft.terms)).topics
-    labels = spread(draft.matrix(), topics, len(source.topics))
+    view = session.view_of((draft.info,))
+    placement = settle(view, source.topics, view.segments[0].stored, draft.tokens, draft.matrix(), topics)
     novel = session.view_of(older).lookup_tokens(draft.tokens).topics < 0
-    return session.invert(draft.info, draft.tokens, encoding.result(), labels, novel, len(source.topics), by_topic)
+    return session.invert(draft.info, draft.tokens, encoding.result(), placement, novel, len(source.topics), by_topic)

@@ -7,6 +7,7 @@ from contextlib import ExitStack, contextmanager, suppress
 import numpy as np
 from msgspec.structs import replace
 
+from cluspr_es.clustering import how_many
 from cluspr_es.commit.lease import DisplacedError, Lease, hold
 from cluspr_es.commit.manifest import Contents
 from cluspr_es.commit.manifest_store import ManifestStore
@@ -16,7 +17,7 @@ from cluspr_es.pages.reader import FileReader
 from cluspr_es.pages.writer import Uploader
 from cluspr_es.segment.builder import Builder, Draft
 from cluspr_es.segment.info import SegmentInfo
-from cluspr_es.segment.inverted import CENTRAL_LIMIT, write_inverted
+from cluspr_es.segment.inverted import CENTRAL_LIMIT, Placement, write_inverted
 from cluspr_es.segment.postings import Lists
 from cluspr_es.store.base import topic_index
 from cluspr_es.topics import statistics
@@ -107,8 +108,8 @@ class Session:
         return draft
 
     def expect_topics(self, documents: int) -> None:
-        """So many first documents will fill every topic allowed, so the server can create indices while we cluster."""
-        allowed = self.snapshot.settings.max_topics
+        """So many first documents will fill their topics, so the server can create indices while we cluster."""
+        allowed = self.snapshot.settings.max_topics and how_many(documents, self.snapshot.settings.max_topics)
         if allowed and documents >= allowed * _PER_TOPIC and not (self.snapshot.topics or self._expected):
             self._expected = self.pool.submit(self._create, allowed)
 
@@ -123,10 +124,10 @@ class Session:
             self.indices = topics
 
     def invert(
-        self, info: SegmentInfo, tokens: np.ndarray, lists: Lists, labels: np.ndarray, novel: np.ndarray, topics: int,
+        self, info: SegmentInfo, tokens: np.ndarray, lists: Lists, placement: Placement, novel: np.ndarray, topics: int,
         by_topic: bool = False,
     ) -> SegmentInfo:  # fmt: skip
         """Give a segment its lexicon and postings: in the sub-indices if it is large enough, or if `by_topic`."""
         places = topics if by_topic or len(lists.data) > CENTRAL_LIMIT else 0
         self.create_indices(places)
-        return replace(info, inverted=write_inverted(self.uploader, tokens, lists, labels, novel, places))
+        return replace(info, inverted=write_inverted(self.uploader, tokens, lists, placement, novel, places))

@@ -231,11 +231,11 @@ def _placed(
 ) -> tuple[tuple[SegmentInfo, ...], Clustering]:
     """The view's segments once the draft, their last, has its postings in the existing topics or in new ones."""
     encoding = session.pool.submit(draft.encode)
-    labels, topics = place(view, draft, known)
+    placement, topics = place(view, draft, known)
     if len(topics) > len(state.topics):
         session.create_indices(len(topics))
     *older, newest = view.manifest.segments
     first = not state.topics
-    newest = session.invert(newest, draft.tokens, encoding.result(), labels, known.topics < 0, len(topics), first)
+    newest = session.invert(newest, draft.tokens, encoding.result(), placement, known.topics < 0, len(topics), first)
     state = Clustering(topics, len(draft.tokens), view.documents) if first else replace(state, topics=topics)
     return (*older, newest), state

@@ -52,7 +52,7 @@ class Column:
         numbers, entries, types, self._firsts = [NONE], [NONE], [np.empty(0, TYPES)], [0]
         for at, name in self._sources:
             segment = snapshot.segments[at]
-            rows, own_types = segment.stored.column(name)
+            rows, own_types = segment.column(name)
             own = rows["gap"].cumsum(dtype=np.int32)
             live = segment.alive.take(own) if segment.info.deleted else slice(None)
             numbers.append(own[live] + snapshot.bases[at])
@@ -92,7 +92,7 @@ class Column:
         cuts = entries.searchsorted(self._firsts).tolist()
         for (at, name), first, start, end in zip(self._sources, self._firsts, cuts, cuts[1:], strict=False):
             if end > start:
-                found += snapshot.segments[at].stored.values(name, entries[start:end] - first)
+                found += snapshot.segments[at].values(name, entries[start:end] - first)
         return found
 
     def whole(self, inputs: Inputs, entries: np.ndarray) -> list[Leaf]:

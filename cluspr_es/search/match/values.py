@@ -8,6 +8,7 @@ from decimal import Decimal
 import numpy as np
 
 from cluspr_es.errors import QueryError
+from cluspr_es.fields.computed import TOPIC
 from cluspr_es.fields.flat import Leaf, as_text
 from cluspr_es.fields.values import Kind, classify, is_padded, is_worded, read_number
 from cluspr_es.index.snapshot import Snapshot
@@ -31,7 +32,7 @@ _WHOLE = Kind.NUMBER, Kind.ROUGH_NUMBER, Kind.DATE  # values that have no parts 
 
 def _likely(inputs: Inputs, name: str, groups: list[list[str]]) -> Numbers | None:
     """For each group of terms, the documents that may have its rarest in the field. None if the lists cannot tell."""
-    if inputs.snapshot.settings.policy.keywords_only or not all(groups):
+    if inputs.snapshot.settings.policy.keywords_only or not all(groups) or name == TOPIC:
         return None
     lists = [[inputs.fetched[term] for term in terms] for terms in groups]
     rarest = [min(each if name == "text" else [postings.headed for postings in each], key=len) for each in lists]
