@@ -21,11 +21,12 @@ from cluspr_es.lifecycle.options import Access
 from cluspr_es.text.model import Model
 from cluspr_es.writing import resealing
 
-# Both versions run this, and must say the same.
+# Both versions run this, and must say the same. Only lexical scores are the same in every version.
 ANSWERS = """
 def answers(docs, modes):
     queries = ["violin tide", "compost ledger", "onlyd7", '"the last straw"', "+harbour n:[10 TO 90]", "reg*"]
-    ranked = [[[hit.id, hit.score] for hit in docs.search(query, 5, mode).hits] for query in queries for mode in modes]
+    ranked = [[[hit.id, hit.score] for hit in docs.search(query, 5, "lexical").hits] for query in queries]
+    ranked += [docs.search("onlyd7 violin", 5, mode).hits[0].id for mode in modes]
     documents = {one.id: [one.title, one.text, one.fields] for one in docs.export()}
     status = docs.status()
     return [documents, ranked, [topic.words for topic in docs.topics()], status.key, status.sources, status.vectors]
@@ -91,6 +92,10 @@ def test_it_opens_whole_and_the_release_then_refuses_it(release, site, kind, mon
     with docs:
         assert answers(docs, modes) == before
         assert (docs.status().format, docs.verify().damage, orphans(docs)) == (2, [], 0)
+        if "vectors" in plan:
+            snapshot = docs._refresher.snapshot
+            [[stored]] = snapshot.vectors(snapshot.find(["d9"]))
+            assert stored @ snapshot.model.embed([docs.get("d9").text])[0] > 0.99
     if "statistics" in plan:
         site.run("cluster", "--keyless")
         site.run("cluster", "--adopt")

@@ -95,6 +95,22 @@ def test_neural_reads_meaning_with_or_without_stored_vectors(local):
     assert {hit.id: hit.score for hit in stored} == pytest.approx(neural, rel=0.05)
 
 
+def test_stored_vectors_find_a_document_that_shares_no_word(site):
+    query = "physician treating sick people"
+    ward = Document("ward", FILLER * 90 + "The surgeon examined the patient and prescribed an antibiotic. " * 30)
+    with site.create(model=DEFAULT_MODEL, max_topics=1) as small:
+        small.store_vectors()
+        small.add(Document(id, text, fields={"shelf": 1}) for id, text in STORIES.items())
+        small.add([ward, Document("gone", "A nurse cares for invalids.", fields={"shelf": 1})])
+        assert ids(small.search(f"{query} shelf:1", mode="neural")) == ["gone"]
+        small.delete(["gone"])
+        results = small.search(query, mode="neural")
+        assert [(hit.id, hit.related, "surgeon" in hit.snippet) for hit in results.hits] == [("ward", True, True)]
+        assert results.total == 0
+        for narrowed in (f"{query} -antibiotic", f"+{query}", f'"{query}"'):
+            assert small.search(narrowed, mode="neural").hits == []
+
+
 @pytest.mark.parametrize("mode", ["semantic", "neural"])
 def test_a_long_document_is_judged_by_its_best_passage(local, mode):
     pieces = ["A glacier moves. " * 8, "Ice is heavy. " * 8, "The valley deepens. " * 8]

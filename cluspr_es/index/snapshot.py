@@ -219,16 +219,12 @@ class Snapshot:
 
     def vectors(self, parts: np.ndarray, context: ReadContext | None = None) -> list[np.ndarray | None]:
         """For each part, its passages' stored vectors as unit rows; None where a segment has none."""
-        spans: dict[int, Span] = {}
-        widths: dict[int, int] = {}
-        for segment, at, local in self.by_segment(parts):
-            if file := segment.info.vectors:
-                width = file.size // int(segment.stored.passages[-1])
-                starts, ends = segment.stored.passages[local] * width, segment.stored.passages[local + 1] * width
-                for position, start, end in zip(at.tolist(), starts.tolist(), ends.tolist(), strict=True):
-                    spans[position], widths[position] = (file, start, end - start), width
         found: list[np.ndarray | None] = [None] * len(parts)
-        for position, data in zip(spans, self.files.read(list(spans.values()), context), strict=True):
-            rows = np.frombuffer(data, np.int8).reshape(-1, widths[position]).astype(np.float32)
-            found[position] = rows / np.linalg.norm(rows, axis=1, keepdims=True).clip(1e-9)
+        for segment, at, local in self.by_segment(parts):
+            if segment.info.vectors and len(at):
+                starts = segment.stored.passages[local]
+                sizes = segment.stored.passages[local + 1] - starts
+                rows = segment.stored.vectors.rows(ranges(starts, sizes), context)
+                for position, own in zip(at.tolist(), np.split(rows, sizes.cumsum()[:-1]), strict=True):
+                    found[position] = own
         return found

@@ -97,3 +97,8 @@ def locate(known: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarra
     at = known.searchsorted(wanted, "right") - 1
     found = (known.take(at, mode="clip") == wanted).nonzero()[0]
     return found, at[found]
+
+
+def highest(values: np.ndarray, count: int) -> np.ndarray:
+    """The places of so many, in no order."""
+    return values.argpartition(-count)[-count:] if count < len(values) else np.arange(len(values))

@@ -34,6 +34,7 @@ class FileReader:
         self.resident = Resident(self.fetch)
         self.lists: Cache[Any] = Cache()
         self.positions: Cache[Any] = Cache()
+        self.vectors: Cache[Any] = Cache()
         self.tables: Cache[Any] = Cache()
         self._pages: Cache[bytes] = Cache()
         self._cache_mb = cache_mb
@@ -47,6 +48,9 @@ class FileReader:
         budget = _budget(roles["postings"], *(_BESIDE_REPLICA if self.replica else _ALONE), MAX_CACHE_MB)
         budget = budget if self._cache_mb is None else self._cache_mb << 20
         self.positions.resize(_budget(roles["positions"], *_FOR_POSITIONS) if self._cache_mb is None else budget // 3)
+        self.vectors.resize(
+            _budget(roles.pop("vectors"), 1, 2, MAX_CACHE_MB) if self._cache_mb is None else budget // 2
+        )
         self.resident.choose(roles.values(), budget * 2 // 3)
         self.tables.resize(budget // 4)
         self._pages.resize(0 if self.replica else min(budget // 20, _PAGES))
@@ -55,11 +59,11 @@ class FileReader:
 
     def balance(self) -> None:
         """Decoded lists have whatever the others leave. By default, phrases bring room for their stop words' lists."""
-        phrases = self.positions.size // 2 if self._cache_mb is None else -self.positions.size
+        phrases = self.positions.size // 2 if self._cache_mb is None else -self.positions.size - self.vectors.size
         self.lists.resize(self._room - self.resident.size - self.tables.size + phrases)
 
     def clear(self) -> None:
-        for cache in (self.resident, self.lists, self.positions, self.tables, self._pages):
+        for cache in (self.resident, self.lists, self.positions, self.vectors, self.tables, self._pages):
             cache.clear()
 
     def addresses(self, files: Iterable[File]) -> Iterator[Address]:

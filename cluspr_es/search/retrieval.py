@@ -9,6 +9,7 @@ from cluspr_es.index.snapshot import Snapshot
 from cluspr_es.pages.context import ReadContext
 from cluspr_es.query.names import Named
 from cluspr_es.search.lists.fetching import fetch
+from cluspr_es.search.lists.postings import NONE
 from cluspr_es.search.lists.sets import intersection, union
 from cluspr_es.search.match.clauses import Inputs, Match
 from cluspr_es.search.options import SearchOptions
@@ -16,12 +17,15 @@ from cluspr_es.search.plan import Plan, Strategy
 from cluspr_es.search.rank import bm25
 from cluspr_es.search.rank.bm25 import Weighted
 from cluspr_es.search.rank.candidates import Candidate, open_candidates
+from cluspr_es.search.semantic import dense
 from cluspr_es.search.semantic.rerank import DEPTH, Asked, rerank
 from cluspr_es.search.semantic.router import ROUTED_TOPICS, Route, emphasise, route, weigh_related
 from cluspr_es.search.values import sorting
 from cluspr_es.segment.lazy import lazy
+from cluspr_es.text.analysis import words
 
 _AT_ONCE = 2000
+_NEAR, _AKIN = 25, 0.3  # documents that vectors may bring in, and their least cosine
 
 
 class Retrieval:
@@ -46,6 +50,7 @@ class Retrieval:
         self._typed = self.plan.weighted(fetched)
         self.own = self._typed if self.mode == "lexical" else emphasise(snapshot, self._typed, plan.words)
         self._terms = self.own + self.related
+        self._near = NONE  # the documents that vectors have brought in
         self._orders = [sorting.keys(self.inputs, field) for field in sort]
 
     @lazy
@@ -78,11 +83,11 @@ class Retrieval:
         """How many documents match, or with `related` can be found; or some number above `limit`."""
         if not self._pruned and (least := self.plan.at_least(self.inputs.fetched)) > limit:
             return least
-        return len((self._found if related else self.matched).docs)
+        return len(union(self.inputs.snapshot, [self._found.docs, self._near]) if related else self.matched.docs)
 
     def are_related(self, candidates: list[Candidate]) -> list[bool]:
         """Which have none of the query's own words."""
-        if not (self.related and self.plan.open_ended and candidates):
+        if not ((self.related or len(self._near)) and self.plan.open_ended and candidates):
             return [False] * len(candidates)
         if not self._typed:
             return [True] * len(candidates)
@@ -99,11 +104,30 @@ class Retrieval:
         if not count:
             return []
         candidates = sorted(self._open(*self._first(max(count, DEPTH[self.mode]))), key=self.order)
-        if self.mode != "lexical":
-            is_plain = self.plan.strategy is Strategy.RANK and sentence
-            asked = Asked(sentence if is_plain else " ".join(self.plan.words), self.plan.words, self._typed, self.own)
-            candidates = rerank(self.inputs, self.mode, asked, candidates[: max(count, DEPTH[self.mode])])
-        return candidates[:count]
+        if self.mode == "lexical":
+            return candidates[:count]
+        text = sentence if self.plan.strategy is Strategy.RANK and sentence else " ".join(self.plan.words)
+        model = self.inputs.snapshot.model if self.mode == "neural" else None
+        asked = Asked(self.plan.words, self._typed, self.own, model.embed([text])[0] if model else None)
+        near = self._near_in_meaning(asked.vector)
+        return rerank(self.inputs, self.mode, asked, candidates[: max(count, DEPTH[self.mode])], near)[:count]
+
+    def _near_in_meaning(self, vector: np.ndarray | None) -> list[Candidate]:
+        """Beside plain words, whatever the filters allow. Those that have none of the words show their near passage."""
+        if vector is None or not self.plan.open_ended or self.plan.strategy is Strategy.MATCH_THEN_RANK or self._pruned:
+            return []
+        found = dense.nearest(self.inputs, vector, _NEAR, self._limits[0].docs if self._limits else None)
+        order = found.docs.argsort()
+        order = order.compress(found.cosines.take(order) >= _AKIN)
+        if not len(order):
+            return []
+        self._near = docs = found.docs.take(order)
+        scores = bm25.scores_of(self.inputs.snapshot, self._terms, docs)
+        near = open_candidates(self.inputs, docs, scores, self._terms, (), found.parts.take(order))
+        for candidate, depth in zip(near, found.depths.take(order).tolist(), strict=True):
+            if depth and not candidate.score:
+                candidate.word = int(depth * len(words(candidate.text)))
+        return near
 
     def in_batches(self, count: int) -> Iterator[list[Candidate]]:
         """In no order, some that include the first so many, without holding all their texts at once."""

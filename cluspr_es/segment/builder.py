@@ -24,6 +24,7 @@ from cluspr_es.segment.stored import long_documents, padded_parts
 from cluspr_es.segment.stretches import STRETCHES
 from cluspr_es.segment.term_counter import Counted, TermCounter
 from cluspr_es.segment.text import TextWriter
+from cluspr_es.segment.vectors import VectorsWriter
 from cluspr_es.text.analysis import Analyzer
 from cluspr_es.text.model import Model
 
@@ -58,7 +59,7 @@ class Builder:
         self._pool = pool
         self._counter = TermCounter(analyzer)
         self._text = TextWriter(uploader, pool)
-        self._vectors = FileWriter(uploader)
+        self._vectors = VectorsWriter()
         self._passages: list[int] = []
         self._characters = array("I")
         self._ids: list[bytes] = []  # a JSON array for each batch: as objects they would take five times as much
@@ -74,7 +75,7 @@ class Builder:
         postings, occurrences, words = self._counter.progress
         words += 6 * max(words - _MANY_WORDS, 0)
         counted = postings + words * _WORD_WEIGHT + self.parts * _PART_WEIGHT + self._columns.weight
-        return max(counted, occurrences * 2 // 3, self._bytes // _BYTES_A_UNIT)
+        return max(counted, occurrences * 2 // 3, (self._bytes + 2 * self._vectors.size) // _BYTES_A_UNIT)
 
     def add(self, batch: DocumentBatch, vectors: Sequence[np.ndarray] | None = None) -> np.ndarray:
         """Returns the documents' numbers. `vectors`, one array for each part, saves computing them again."""
@@ -121,10 +122,8 @@ class Builder:
             self._origin_of += array("I", [self._origins[origin]]) * len(list(run))
 
     def _add_vectors(self, vectors: Sequence[np.ndarray]) -> None:
-        for rows in vectors:
-            scale = 127 / np.abs(rows).max(axis=1, keepdims=True).clip(1e-9)
-            self._vectors.write(np.rint(rows * scale).astype(np.int8).tobytes())
-            self._passages.append(len(rows))
+        self._vectors.add(np.concatenate(vectors))
+        self._passages += map(len, vectors)
 
     def finish(self) -> Draft:
         counted = self._counter.finish()
@@ -140,6 +139,7 @@ class Builder:
         for start in range(0, len(chunks.result()), _CHUNKS_AT_ONCE):
             positions.write(b"".join(chunks.result()[start : start + _CHUNKS_AT_ONCE]))
         tables.array("chunks", sizes_of(chunks.result()).astype("<u4"))
+        vectors = self._vectors.finish(self._uploader, tables, "vectors") if self._model else None
         info = SegmentInfo(
             documents=len(rows),
             parts=self.parts,
@@ -148,7 +148,7 @@ class Builder:
             layout=layout.finish(self._uploader, mirrored=True),
             tables=tables.finish(self._uploader),
             positions=positions.finish(),
-            vectors=self._vectors.finish() if self._model else None,
+            vectors=vectors,
         )
         terms, firsts = counted.terms, counted.firsts
         del self._ids, self._rows, self._columns, rows, counted, chunks  # room for joining the postings

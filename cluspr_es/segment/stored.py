@@ -17,6 +17,7 @@ from cluspr_es.segment.origins import Origin
 from cluspr_es.segment.positions import PositionReader
 from cluspr_es.segment.stretches import STRETCHES, Stretches
 from cluspr_es.segment.text import TextReader
+from cluspr_es.segment.vectors import Vectors
 
 IDENTITY = np.dtype([("key", "<u8"), ("check", "<u2")])
 IDS = np.dtype([("key", "<u8"), ("check", "<u2"), ("digest", "V6"), ("number", "<i4")])
@@ -44,6 +45,7 @@ class Stored:
         self._files = files
         self._text = info.text
         self._positions = info.positions
+        self._vectors = info.vectors
         self._parts = info.parts
 
     @lazy
@@ -110,6 +112,18 @@ class Stored:
     def passages(self) -> np.ndarray:
         """For each part and the end, its first row of vectors."""
         return np.concatenate([[0], np.cumsum(self.tables.array("passages", "<u4"), dtype=np.int64)])
+
+    @lazy
+    def vectors(self) -> Vectors:
+        """Of the passages."""
+        assert self._vectors
+        return Vectors(self._files, self._vectors, self.tables, "vectors", int(self.passages[-1]))
+
+    @lazy
+    def passage_owners(self) -> tuple[np.ndarray, np.ndarray]:
+        """By passage, its part and its document."""
+        parts = np.arange(self._parts, dtype=np.int32).repeat(np.diff(self.passages))
+        return parts, self.heads.take(self.heads.searchsorted(parts, "right") - 1)
 
     def origins(self) -> tuple[list[Origin], np.ndarray]:
         """The distinct origins, and by number each document's."""

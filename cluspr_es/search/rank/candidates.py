@@ -36,12 +36,19 @@ def _best_parts(docs: np.ndarray, extents: np.ndarray, terms: Sequence[Weighted]
 
 
 def open_candidates(
-    inputs: Inputs, docs: np.ndarray, scores: np.ndarray, terms: Sequence[Weighted], spots: Sequence[np.ndarray]
+    inputs: Inputs,
+    docs: np.ndarray,
+    scores: np.ndarray,
+    terms: Sequence[Weighted],
+    spots: Sequence[np.ndarray],
+    chosen: np.ndarray | None = None,
 ) -> list[Candidate]:
-    """In one request. Of a long document, only the first part and the best are read."""
+    """In one request. Of a long document, only the first part is read, and the best or the `chosen` one."""
     snapshot = inputs.snapshot
     numbers = parts = docs.tolist()
-    if sum((extents := snapshot.extents(docs)).tolist()) > len(docs):
+    if chosen is not None:
+        parts = chosen.tolist()
+    elif sum((extents := snapshot.extents(docs)).tolist()) > len(docs):
         parts = _best_parts(docs, extents, terms).tolist()
     matched = first_spots(snapshot, docs, spots)
     shown = [matched.get(number, (part, None)) for number, part in zip(numbers, parts, strict=True)]

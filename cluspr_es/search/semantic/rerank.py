@@ -3,7 +3,7 @@
 The same number are looked at whatever page is asked for, so pages are slices of one list.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -27,16 +27,17 @@ _LEADERS = 0.15  # the temperature at which scores become shares of the feedback
 
 
 class Weights(NamedTuple):
-    """Beside BM25, whose best score counts 1."""
+    """Beside BM25, whose best score counts 1. From 1 up, `neighbours` would make two lone candidates change places."""
 
     early: float
     near: float
     feedback: float
     neighbours: float
     passage: float = 0.0
+    covered: float = 0.0
 
 
-WEIGHTS = {"semantic": Weights(1.0, 0.3, 0.8, 0.6), "neural": Weights(1.5, 0.3, 0.8, 0.6, 2.5)}
+WEIGHTS = {"semantic": Weights(1.3, 0.4, 0.8, 0.9), "neural": Weights(1.4, 0.3, 1.1, 0.8, 3.4, 2.1)}
 
 
 class Evidence(NamedTuple):
@@ -47,18 +48,25 @@ class Evidence(NamedTuple):
 
 
 class Asked(NamedTuple):
-    text: str
     words: Mapping[str, str]  # each with its term
     typed: list[Weighted]  # the query's own terms, as lexical search weighs them
     emphasised: list[Weighted]
+    vector: np.ndarray | None  # of the text, if the model is to read passages
 
 
-def rerank(inputs: Inputs, mode: str, asked: Asked, candidates: list[Candidate]) -> list[Candidate]:
-    pool, rest = candidates[: DEPTH[mode]], candidates[DEPTH[mode] :]
-    if len(pool) < 2 or pool[0].score <= 0 or not asked.typed:
+def rerank(
+    inputs: Inputs, mode: str, asked: Asked, candidates: list[Candidate], near: Sequence[Candidate] = ()
+) -> list[Candidate]:
+    """`near` are those that their vectors bring in. They join the first candidates."""
+    pool = list({each.number: each for each in [*near, *candidates[: DEPTH[mode]]]}.values())
+    rest = [each for each in candidates[DEPTH[mode] :] if all(each.number != other.number for other in near)]
+    best = max((each.score for each in pool), default=0)
+    if (len(pool) < 2 or best <= 0 or not asked.typed) and not near:
         return candidates
-    merits = blend(weigh(inputs, mode, asked, pool), WEIGHTS[mode])
-    scores = pool[-1].score + pool[0].score * (merits - merits.min()).astype(float).round(4)
+    pool = in_order(pool)
+    merits = blend(weigh(inputs, mode, asked, pool), WEIGHTS[mode]) if len(pool) > 1 else np.zeros(1)
+    floor = candidates[: DEPTH[mode]][-1].score if candidates else 0.0
+    scores = floor + (best or 1.0) * (merits - merits.min()).astype(float).round(4)
     scored = zip(pool, scores.tolist(), strict=True)
     return in_order([replace(old, score=score) for old, score in scored]) + rest
 
@@ -68,17 +76,18 @@ def weigh(inputs: Inputs, mode: str, asked: Asked, pool: list[Candidate]) -> Evi
     query, model = _query(asked), snapshot.model
     texts = [f"{each.head.title[:_TITLE]}\n{signals.excerpt(each.text, query)}" for each in pool]
     reading, passage = signals.read(texts, query, snapshot.analyzer, model), np.zeros(len(pool))
-    if mode == "neural" and model:
-        passage, vectors = _best_passages(inputs, model, asked.text, pool, texts)
+    if model and asked.vector is not None:
+        passage, vectors = _best_passages(inputs, model, asked.vector, pool, texts)
         reading = reading._replace(same_meaning=(reading.same_meaning + 2 * signals.alike(vectors)) / 3)
-    retrieval = np.array([candidate.score for candidate in pool]) / pool[0].score
+    retrieval = np.array([candidate.score for candidate in pool]) / (pool[0].score or 1)
     return Evidence(retrieval, reading, passage, _exact(snapshot, asked.typed, pool))
 
 
 def blend(evidence: Evidence, weights: Weights) -> np.ndarray:
     """Each candidate's own merit, raised if it resembles the leaders and if those most like it have merit too."""
-    early, near, same_words, same_meaning = evidence.reading
-    own = evidence.retrieval + weights.early * early + weights.near * near + weights.passage * evidence.passage
+    early, covered, near, same_words, same_meaning = evidence.reading
+    own = evidence.retrieval + weights.early * early + weights.near * near
+    own += weights.passage * evidence.passage + weights.covered * covered
     leaders = np.exp((own - own.max()) / _LEADERS)
     ties = np.exp(4 * same_meaning + 8 * same_words)
     np.fill_diagonal(ties, 0)
@@ -106,12 +115,11 @@ def _exact(snapshot: Snapshot, terms: list[Weighted], pool: list[Candidate]) -> 
 
 
 def _best_passages(
-    inputs: Inputs, model: Model, query: str, pool: list[Candidate], texts: list[str]
+    inputs: Inputs, model: Model, wanted: np.ndarray, pool: list[Candidate], texts: list[str]
 ) -> tuple[np.ndarray, np.ndarray]:
     """For each candidate, its best passage's cosine with the query, and that passage's vector."""
     stored = inputs.snapshot.vectors(np.array([candidate.part for candidate in pool]), inputs.context)
     fresh = iter(model.passage_vectors([text for text, rows in zip(texts, stored, strict=True) if rows is None]))
-    wanted = model.embed([query])[0]
     passages = (next(fresh) if rows is None else rows for rows in stored)
     best = np.array([rows[(rows @ wanted).argmax()] for rows in passages])
     return best @ wanted, best

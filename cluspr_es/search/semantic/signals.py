@@ -28,6 +28,7 @@ class Reading(NamedTuple):
     """One value for each text, then one for each pair of texts."""
 
     early: np.ndarray  # how well and how soon it matches each word of the query, or a word like it
+    covered: np.ndarray  # the same, anywhere in it
     near: np.ndarray  # how close together the query's words are
     same_words: np.ndarray
     same_meaning: np.ndarray  # by word vectors; without a model, by words again
@@ -109,14 +110,15 @@ def read(texts: Sequence[str], query: Sequence[QueryWord], analyzer: Analyzer, m
     matches[:, 0] = 0
     same_words = alike(bags)
     same_meaning = alike(bags * scales @ vectors) if model else same_words
-    return Reading(shares @ _early(tokens, matches), _near(tokens, own) @ shares, same_words, same_meaning)
+    early, covered = _best_matches(tokens, matches)
+    return Reading(shares @ early, shares @ covered, _near(tokens, own) @ shares, same_words, same_meaning)
 
 
-def _early(tokens: _Tokens, matches: np.ndarray) -> np.ndarray:
-    """Query words × texts: the best match, discounted by its distance from the start."""
+def _best_matches(tokens: _Tokens, matches: np.ndarray) -> list[np.ndarray]:
+    """Query words × texts: the best match discounted by its distance from the start, and the best of all."""
     places = np.arange(len(tokens.columns)) - tokens.starts[tokens.texts]
-    discount = (_EARLY / (_EARLY + places)).astype(np.float32)
-    return np.maximum.reduceat(matches.take(tokens.columns, axis=1) * discount, tokens.starts, axis=1)
+    discount, by_place = (_EARLY / (_EARLY + places)).astype(np.float32), matches.take(tokens.columns, axis=1)
+    return [np.maximum.reduceat(each, tokens.starts, axis=1) for each in (by_place * discount, by_place)]
 
 
 def _near(tokens: _Tokens, own: np.ndarray) -> np.ndarray:
