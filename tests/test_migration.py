@@ -26,7 +26,7 @@ ANSWERS = """
 def answers(docs, modes):
     queries = ["violin tide", "compost ledger", "onlyd7", '"the last straw"', "+harbour n:[10 TO 90]", "reg*"]
     ranked = [[[hit.id, hit.score] for hit in docs.search(query, 5, "lexical").hits] for query in queries]
-    ranked += [docs.search("onlyd7 violin", 5, mode).hits[0].id for mode in modes]
+    ranked += [[hit.id for hit in docs.search("onlyd7 violin", 1, mode).hits] for mode in modes]
     documents = {one.id: [one.title, one.text, one.fields] for one in docs.export()}
     status = docs.status()
     return [documents, ranked, [topic.words for topic in docs.topics()], status.key, status.sources, status.vectors]
