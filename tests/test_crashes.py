@@ -179,7 +179,7 @@ def overloaded(url):
             if refuse:
                 action, _, body = body.split(b"\xff", 2)
                 refused.append(action)
-            headers = {"content-type": self.headers["content-type"]}
+            headers = {name: self.headers[name] for name in ("content-type", "accept")}
             try:
                 reply = urllib.request.urlopen(
                     urllib.request.Request(url + self.path, body or None, headers, method=self.command)

@@ -5,11 +5,13 @@ import json
 import os
 import shutil
 import threading
+from base64 import b64encode
 from contextlib import closing, suppress
 
 import pytest
 from changing import STORE_CALLS, THOROUGH, orphans
 from corpus import stored
+from opensearch import call
 from proxies import PASSWORD
 from released import Release
 from samples import write
@@ -143,6 +145,14 @@ class Death:
             setattr(store, name, wrap(getattr(store, name)))
 
 
+def restore_as_released(site, backup):
+    """It sent its pages to a server as JSON."""
+    restore(site, backup)
+    pages = [(*address, page) for address, page in backup[1].items() if address[0] != "statistics"]
+    for index, id, page in pages if site.on_server else ():
+        call(f"{site.store}/{site.name}-{index}/_doc/{id}", "PUT", {"page": b64encode(page).decode()})
+
+
 def test_a_migration_killed_at_any_call_of_the_store_loses_nothing(release, site):
     before, backup = written(release, site, statistics="open"), back_up(site)
     stride = 1 if THOROUGH or not site.on_server else 9
@@ -161,7 +171,7 @@ def test_a_migration_killed_at_any_call_of_the_store_loses_nothing(release, site
             assert (docs.verify().damage, orphans(docs)) == ([], 0)
         if not death.struck:
             break
-        restore(site, backup)
+        restore_as_released(site, backup)
         shutil.rmtree(site.home / "collections")
     assert step > 40 and formats == {1, 2}
 

@@ -110,3 +110,11 @@ def test_a_first_load_with_few_words_keeps_only_the_indices_of_its_topics(site):
     with site.create() as docs, closing(site.raw()) as store:
         docs.add(Document(str(number), ["soil compost", "anchor mast"][number % 2]) for number in range(2000))
         assert len(store.indices()) - 1 == len(docs.topics()) <= 4
+
+
+def test_a_collection_that_has_doubled_gets_more_topics(local):
+    with local.create() as docs:
+        docs.add(Document(str(n), " ".join(one.text.split()[:-1])) for n, one in enumerate(documents(50)))
+        before = len(docs.topics())
+        report = docs.add(Document(f"e{n}", " ".join(one.text.split()[:-1])) for n, one in enumerate(documents(99, 1)))
+        assert "can have more topics" in report.decision and len(docs.topics()) > before

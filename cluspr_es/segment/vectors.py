@@ -22,7 +22,7 @@ from cluspr_es.segment.lazy import lazy
 
 _FEW = 8192  # vectors, which a search reads whole
 _CELL = 256  # vectors in each cell of so few
-_SHARE = 0.1  # of more, that a search reads
+_SHARE = 0.15  # of more, that a search reads
 _TRAINING, _ROUNDS = 48, 6  # vectors for each cell
 _AT_ONCE = 16384
 

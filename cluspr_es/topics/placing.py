@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from cluspr_es.clustering import how_many
 from cluspr_es.clustering.matrices import column_counts
 from cluspr_es.commit.manifest import ABSTRACT, TopicWords
 from cluspr_es.index.snapshot import Lookup, Snapshot
@@ -10,6 +11,7 @@ from cluspr_es.segment.inverted import Placement
 from cluspr_es.text.model import Model
 from cluspr_es.topics.forming import MAX_TOPICS, Weighted, ranked_words, weights_of
 from cluspr_es.topics.labels import settle
+from cluspr_es.topics.policy import STREAM
 from cluspr_es.topics.sample import Sample, draw
 
 FIRST_THETA = 0.1
@@ -30,9 +32,8 @@ def place(view: Snapshot, draft: Draft, known: Lookup) -> tuple[Placement, tuple
     if len(unseen) and (model := view.model):
         unseen = unseen[np.argsort(-sample.counts.sum(axis=0)[unseen], kind="stable")]
         vectors = model.word_vectors([sample.words[at] for at in unseen.tolist()])
-        cap = view.settings.max_topics or MAX_TOPICS
         labels[columns[unseen]], count = _by_similarity(
-            model, view.topics, vectors, column_counts(keys)[unseen] > 0, cap
+            model, view.topics, vectors, column_counts(keys)[unseen] > 0, _room(view)
         )
     old = (*view.topics, *[TopicWords((), ())] * (max(count, 1) - len(view.topics)))
     labels, homes = settle(view, old, view.segments[-1].stored, draft.tokens, draft.matrix(), labels)
@@ -43,6 +44,13 @@ def place(view: Snapshot, draft: Draft, known: Lookup) -> tuple[Placement, tuple
     ).tolist():
         gains[labels[columns[at]]][sample.terms[at]] = sample.words[at], int(weights[at])
     return Placement(labels, homes), tuple(_follow(view, *pair, len(old)) for pair in zip(old, gains, strict=True))
+
+
+def _room(view: Snapshot) -> int:
+    """How many topics there may be. Once they come from statistics, no more than a new clustering would make."""
+    cap = view.settings.max_topics or MAX_TOPICS
+    is_bound = view.settings.method == "refined" and view.manifest.clustering.documents >= STREAM
+    return how_many(view.documents, cap) if is_bound else cap
 
 
 def _by_similarity(

@@ -21,8 +21,7 @@ from cluspr_es.topics import stock
 
 _RUN = 16  # neighbours share pages, so documents are drawn in runs
 _CHARACTERS = 30_000_000
-_EVERYWHERE, _FREQUENT = 0.5, 0.02  # of the documents
-_SCATTERED = 0.2  # of the frequent terms
+_EVERYWHERE = 0.5  # of the documents
 _OWN_SHARE = 0.3  # of the usual share of a word's uses that are in new sentences
 _AS_A_NAME = 0.1  # addresses for each document that has it in its text
 _ENOUGH = 200  # terms; from a smaller vocabulary, none can be spared
@@ -52,7 +51,6 @@ class Sample:
         said = self._numbered.counts(is_said)
         df, documents = (column_counts(said), said.shape[0]) if df is None else (df, documents)
         telling = self.eligible & (df <= _EVERYWHERE * documents) & self._in_sentences(is_said) & ~self._names(said)
-        telling &= ~_are_scattered(said, telling)
         each = KEY_TOKENS if settings.open_statistics or settings.method == "s-cluspr" else SEALED_KEY_TOKENS
         return key_tokens(said, telling if telling.sum() >= _ENOUGH else self.eligible, each, idf)
 
@@ -73,17 +71,6 @@ class Sample:
             if fields and (addresses := [value for _, value in flatten(fields) if "@" in value and len(value) < 200]):
                 found.update(set(self._analyzer.stems(words(_DOMAIN.sub("", " ".join(addresses))))))
         return np.array([found.get(term, 0) for term in self.terms]) > _AS_A_NAME * column_counts(said)
-
-
-def _are_scattered(counts: csr_array, among: np.ndarray) -> np.ndarray:
-    """A document that is about a thing repeats its word. Words like `think` and `get` fall where chance puts them."""
-    df, lengths, scattered = column_counts(counts), counts.sum(axis=1), np.zeros(len(among), bool)
-    if len(frequent := np.flatnonzero(among & (df > max(_FREQUENT * len(lengths), _ENOUGH / 10)))):
-        usual = np.quantile(lengths, np.linspace(0.02, 0.98, 25))
-        by_chance = 1 - np.exp(-np.outer(counts.sum(axis=0)[frequent], usual / (usual.mean() * len(lengths) + 1)))
-        bunching = by_chance.mean(axis=1) / df[frequent]
-        scattered[frequent] = bunching < np.quantile(bunching, _SCATTERED)
-    return scattered
 
 
 class Drawn(NamedTuple):
