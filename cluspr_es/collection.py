@@ -14,9 +14,13 @@ import numpy as np
 from msgspec.structs import replace
 
 from cluspr_es.commit.manifest import Originals
+from cluspr_es.commit.revision import Revision
+from cluspr_es.commit.team import OWNER, READER, WRITER, Made, Team, User, new_token
 from cluspr_es.crypto.keys import FORMAT
 from cluspr_es.documents import Document, Hit, Original, Results
+from cluspr_es.edge.audit import Trail
 from cluspr_es.errors import IntegrityError, NotFoundError, UsageError
+from cluspr_es.fields.vectors import VectorField
 from cluspr_es.index.refresh import Refresher
 from cluspr_es.index.snapshot import Snapshot
 from cluspr_es.index.status import describe
@@ -25,6 +29,7 @@ from cluspr_es.lifecycle.options import Creation, grouped
 from cluspr_es.query.tree import Purpose, Query, Words
 from cluspr_es.reports import Copy, Damage, Exported, Report, Status, Topic, Verification
 from cluspr_es.search.options import BUCKETS
+from cluspr_es.search.present.snippets import LENGTH
 from cluspr_es.search.searcher import ReadContext, Searcher, SearchOptions
 from cluspr_es.segment import records
 
@@ -33,6 +38,8 @@ if TYPE_CHECKING:
     from cluspr_es.writing.ingest import IndexOptions
     from cluspr_es.writing.listing import Listing
     from cluspr_es.writing.session import Session
+
+__all__ = ["OWNER", "READER", "WRITER", "Collection", "Made", "Revision", "Team", "Trail", "check_documents"]
 
 T = TypeVar("T")
 Paths = Sequence[str | Path] | str | Path
@@ -133,6 +140,14 @@ class Collection:
         results = self.read(lambda searcher: searcher.search(asked, options), ReadContext(timeout))
         results.took_ms = round((time.perf_counter() - started) * 1000, 3)
         return results
+
+    def knn(
+        self, field: str, vector: Sequence[float], k: int = 10, *, filter: str | None = None, candidates: int = 0
+    ) -> list[Hit]:
+        """The documents with the nearest vectors, of those that pass the filter. More `candidates` make it surer."""
+        found = self.read(lambda searcher: searcher.neighbours(field, vector, k, filter, candidates))
+        pairs = zip(found.heads, found.scores.tolist(), strict=True)
+        return [Hit(head.id, score, head.title, head.text[:LENGTH], head.fields, []) for head, score in pairs]
 
     def count(self, query: str | Query, *, timeout: float | None = None) -> int:
         """How many documents match the query's own words."""
@@ -241,11 +256,49 @@ class Collection:
         new = list(documents) if dry_run else documents
         return self._change(partial(add, documents=new, delete=_listed(delete)), dry_run, not isinstance(new, Iterator))
 
-    def revise(self, decide: Callable[[Searcher], tuple[list[Document], list[str]]]) -> Report:
-        """Add the documents and delete the ids that `decide` chooses, with no other writer in between."""
-        from cluspr_es.writing.changes import add
+    def revise(self, decide: Callable[[Searcher], Revision]) -> Report:
+        """Make the change that `decide` chooses, with no other writer in between."""
+        from cluspr_es.writing.changes import revise
 
-        return self._change(lambda snapshot, session: add(snapshot, session, *decide(Searcher(snapshot))), False)
+        return self._write(lambda session: revise(session, decide(Searcher(session.snapshot))))
+
+    def add_vector_field(self, name: str, dimensions: int, similarity: str = "cosine") -> None:
+        """From here on, a field of this name holds a vector for `knn`."""
+        field = VectorField(name, dimensions, similarity)
+        self.revise(lambda searcher: Revision(settings=searcher.settings.with_vector_field(field, searcher.fields)))
+
+    def users(self) -> list[User]:
+        return list(self.read(lambda searcher: searcher.team).users)
+
+    def add_user(self, name: str, role: str) -> str:
+        """Returns the user's token, of which only a hash is kept."""
+        token = new_token(self.name)
+        self.change_team(lambda team: team.with_user(name, role, token))
+        return token
+
+    def remove_user(self, name: str) -> None:
+        self.change_team(lambda team: team.without_user(name))
+
+    def change_team(self, change: Callable[[Team], Team]) -> None:
+        self._write(lambda session: session.commit(replace(session.contents, team=change(session.contents.team))))
+
+    def make_beside(self, name: str, maker: str = "") -> Collection:
+        """A new collection in the same store, under the same key, and noted in this one's `team`."""
+        from cluspr_es.lifecycle.siblings import make
+
+        snapshot = self._refresher.read(lambda snapshot: snapshot)
+        location, id = make(self._location, name, snapshot.settings, snapshot.files.keys.header)
+        self.change_team(lambda team: team.with_made(name, Made(name, id, maker)))
+        return Collection(location)
+
+    def open_beside(self, made: Made) -> Collection:
+        from cluspr_es.lifecycle.siblings import find
+
+        return Collection(find(self._location, made))
+
+    def trail(self) -> Trail:
+        """Where this machine's service notes what its users do."""
+        return Trail(self._location.home, self.name, lambda: self._refresher.snapshot.files.keys)
 
     def index(self, paths: Paths, *, source: str | None = None, **options: Any) -> Report:
         """Add and update documents from files and folders. `options` are the fields of `IndexOptions`."""

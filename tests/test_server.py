@@ -26,7 +26,9 @@ def service(tmp_path_factory):
         yield started
 
 
-@pytest.mark.parametrize("option", [{"api_key": TOKEN}, {"api_key": ("any", TOKEN)}, {"bearer_auth": TOKEN}])
+@pytest.mark.parametrize(
+    "option", [{"api_key": TOKEN}, {"api_key": ("any", TOKEN)}, {"bearer_auth": TOKEN}, {"basic_auth": ("any", TOKEN)}]
+)
 def test_the_token_is_taken_in_each_form(service, option):
     assert Elasticsearch(service.url, **option).info()["cluster_name"] == service.index
 
@@ -39,7 +41,7 @@ def test_vendor_media_types(service, major):
 
 @pytest.mark.parametrize(
     "header",
-    ["", "Bearer", f"Bearer {TOKEN}x", "ApiKey é", TOKEN, "Basic " + base64.b64encode(f"a:{TOKEN}".encode()).decode()],
+    ["", "Bearer", f"Bearer {TOKEN}x", "ApiKey é", TOKEN, "Basic " + base64.b64encode(f"{TOKEN}:a".encode()).decode()],
 )
 def test_nothing_is_answered_without_the_token(service, header):
     for method, path in [("GET", "/"), ("GET", "/@/_search"), ("POST", "/_ui/topics"), ("PUT", "/ui"), ("GET", "/x/y")]:

@@ -221,10 +221,20 @@ def nested(depth):
 @pytest.mark.parametrize(
     ("path", "body", "named"),
     [
-        ("/@/_search", {"aggs": {}}, "[aggs]"),
-        ("/@/_search", {"sort": ["n"]}, "[sort]"),
-        ("/@/_search?scroll=1m", None, "[scroll]"),
-        ("/@/_search?size=1", {"size": 2}, "[size]"),
+        ("/@/_search", {"suggest": {}}, "[suggest]"),
+        ("/@/_search", {"aggs": {"a": {"geo_bounds": {"field": "n"}}}}, "[geo_bounds]"),
+        ("/@/_search", {"aggs": {"a": {"terms": {"field": "kind"}}}}, "[kind.keyword]"),
+        ("/@/_search", {"aggs": {"a": {"histogram": {"field": "n", "interval": 1e-6}}}}, "65,536"),
+        ("/@/_search", {"sort": ["absent"]}, "[absent]"),
+        ("/@/_search", {"sort": ["n"], "search_after": [1, 2]}, "search_after"),
+        ("/@/_search", {"knn": {"field": "n", "query_vector": [1]}}, "[dense_vector]"),
+        ("/@/_search?scroll=2h", None, "60 minutes"),
+        ("/@/_search?routing=a", None, "[routing]"),
+        ("/@/_delete_by_query", {}, "[query]"),
+        ("/@/_update_by_query", {"script": "ctx.op = 'delete'"}, "ctx.op"),
+        ("/@/_mapping", {"properties": {"place": {"type": "geo_point"}}}, "[geo_point]"),
+        ("/@/_mapping", {"properties": {"kind": {"type": "long"}}}, "cannot be changed"),
+        ("/@/_mapping", {"properties": {"new": {"type": "text", "analyzer": "french"}}}, "french"),
         ("/@/_search", {"size": -1}, "size"),
         ("/@/_search", {"from": 9995}, "10,000"),
         ("/@/_search", b'{"query": ', "JSON"),
@@ -233,26 +243,24 @@ def nested(depth):
         ("/@/_search", {"ext": {"cluspr": {"mode": "psychic"}}}, "semantic"),
         ("/@/_search", {"highlight": {"fields": {"text": {"type": "fvh"}}}}, "[type]"),
         ("/@/_count", {"size": 1}, "[size]"),
-        ("/@/_update/d1", {"doc": {}}, "_update"),
+        ("/@/_update/d1", {}, "[doc]"),
         ("/@/_doc/d1?if_seq_no=1", {}, "[if_seq_no]"),
         ("/@", {}, "[POST /"),
-        ("/_bulk", ndjson({"delete": {"_id": "d1"}}, {"update": {"_id": "d2"}}, {}), "[update] in line 2"),
+        ("/_bulk", ndjson({"delete": {"_id": "d1"}}, {"upsert": {"_id": "d2"}}, {}), "[upsert] in line 2"),
         ("/_bulk", ndjson({"index": {"routing": "a"}}, {}), "[routing]"),
         ("/_bulk", ndjson({"index": {}}), "no document"),
         ("/_bulk", None, "no actions"),
         *(
             ("/@/_search", {"query": query}, named)
             for query, named in [
-                ({"wildcard": {"text": "s*l"}}, "[wildcard]"),
+                ({"regexp": {"text": "s.*l"}}, "[regexp]"),
                 ({"match": {"text": "a", "title": "b"}}, "one key"),
-                ({"match": {"absent": {"query": "a", "boost": 2}}}, "[boost]"),
-                ({"match_phrase": {"text": {"query": "a b", "boost": 1}}}, "[boost]"),
-                ({"multi_match": {"query": "a", "fields": ["title^2"]}}, "title^2"),
+                ({"match": {"absent": {"query": "a", "analyzer": "french"}}}, "[analyzer]"),
                 ({"multi_match": {"query": "a", "type": "cross_fields"}}, "cross_fields"),
                 ({"query_string": {"query": "a^2 b"}}, "[^2]"),
                 ({"query_string": {"query": "a && b"}}, "[&&]"),
                 ({"query_string": {"query": "(a"}}, "bracket"),
-                ({"range": {"day": {"gte": "now-1d"}}}, "dates"),
+                ({"range": {"day": {"gte": "yesterday"}}}, "[yesterday]"),
                 ({"bool": {"should": THREE, "minimum_should_match": "2<75%"}}, "2<75%"),
                 ({"terms": {"n": list(range(10_001))}}, "10,000"),
                 (nested(40), "32 deep"),
@@ -307,7 +315,7 @@ def test_single_documents(empty):
         client.create(index=index, id=id, document={})
     assert client.delete(index=index, id=id)["result"] == "deleted"
     assert not client.exists(index=index, id=id)
-    assert empty.ask("DELETE", "/@/_doc/a")[0] == empty.ask("PUT", "/other/_doc/a", {})[0] == 404
+    assert empty.ask("DELETE", "/@/_doc/a")[0] == empty.ask("DELETE", "/other/_doc/a")[0] == 404
     made = [client.index(index=index, document={"text": ["same", "words"]})["_id"] for _ in range(2)]
     assert {hit["_id"] for hit in hits(empty, query={"match": {"text": "word"}})["hits"]} == set(made)
     assert len(set(made)) == 2

@@ -14,6 +14,7 @@ from cluspr_es.cli import (
     searching,
     serve,
     stores,
+    team,
     topics,
     tuning,
     upkeep,
@@ -33,6 +34,7 @@ __all__ = [
     "searching",
     "serve",
     "stores",
+    "team",
     "topics",
     "upkeep",
 ]

@@ -59,10 +59,10 @@ def import_key(
 
 @command(keys)
 def protect(target: Target) -> None:
-    """Put the key under a passphrase: CLUSPR_NEW_PASSPHRASE, else CLUSPR_PASSPHRASE, else one asked for."""
+    """Put the key under a passphrase: CLUSPR_NEW_PASSPHRASE, else the usual one, else one asked for."""
     location = target.locate()
     id = location.key_id()
-    passphrase = os.environ.get("CLUSPR_NEW_PASSPHRASE") or os.environ.get("CLUSPR_PASSPHRASE")
+    passphrase = os.environ.get("CLUSPR_NEW_PASSPHRASE") or location.keyring.passphrase
     if not passphrase:
         if not on_terminal():
             raise UsageError("Set CLUSPR_PASSPHRASE, or run this in a terminal.")

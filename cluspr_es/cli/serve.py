@@ -1,7 +1,7 @@
 """`serve`."""
 
 import sys
-from contextlib import suppress
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -16,6 +16,7 @@ def serve(
     target: Target,
     port: Annotated[int, Option(min=0, max=65535, help="0 takes a free one.")] = 9280,
     host: Annotated[str, Option(help="The address to listen on. Past loopback it needs TLS.")] = "127.0.0.1",
+    also: Annotated[list[str] | None, Option(help="Another collection of this home to serve. May be repeated.")] = None,
     allow_host: Annotated[list[str] | None, Option(help="Another name that clients reach the service by.")] = None,
     tls_cert: Annotated[Path | None, Option(help="The service's certificate chain, as PEM.")] = None,
     tls_key: Annotated[Path | None, Option(help="The certificate's key, if it is in another file.")] = None,
@@ -36,15 +37,17 @@ def serve(
     listener = Listener.bind(host, port, tls_cert, tls_key)
     brief = Patience(retries=2, silence=4)  # a client can retry for itself, but only once it is answered
     location = target.locate(language=language, model=model, cache_mb=cache_mb, patience=brief)
-    with listener.socket, opened(location, create=not no_create) as docs:
+    with listener.socket, ExitStack() as stack:
+        names = [name for name in dict.fromkeys(also or ()) if name != location.name]
+        beside = [stack.enter_context(target.open(name=name, cache_mb=cache_mb, patience=brief)) for name in names]
+        docs = stack.enter_context(opened(location, create=not no_create))
         if location.created:
             others = f" Other collections: {', '.join(names)}." if (names := location.others()) else ""
             say(f"The collection {docs.name!r} is new and empty.{others}")
-        docs.sync()
-        service = Service(docs, mode, timeout)
-        server = listener.server(
-            service.app(listener.token, [*LOOPBACK_NAMES, host, *(allow_host or ())]), service.stop
-        )
+        for each in (docs, *beside):
+            each.sync()
+        service = stack.enter_context(closing(Service([docs, *beside], listener.token, mode, timeout)))
+        server = listener.server(service.app([*LOOPBACK_NAMES, host, *(allow_host or ())]), service.stop)
         url, shown = listener.url, listener.token if listener.generated else None
         lines = f"Serving {location} at {url}\nSearch page: {url}/ui\nToken: {shown or 'from CLUSPR_SERVE_TOKEN'}"
         about = {"collection": docs.name, "store": docs.location, "url": url, "token": shown, "new": location.created}

@@ -13,7 +13,9 @@ OPEN_STATISTICS = "open-statistics"
 VECTORS = "vectors"
 ERASURES = "erasures"
 ORIGINALS = "originals"
-KNOWN = frozenset([KEYWORDS_ONLY, OPEN_STATISTICS, VECTORS, ERASURES, ORIGINALS])
+MAPPING = "mapping"  # vector fields too
+TEAM = "team"
+KNOWN = frozenset([KEYWORDS_ONLY, OPEN_STATISTICS, VECTORS, ERASURES, ORIGINALS, MAPPING, TEAM])
 
 
 class Requirements(msgspec.Struct, frozen=True):

@@ -9,6 +9,7 @@ import zstandard
 from cluspr_es.commit import features
 from cluspr_es.commit.features import Requirements
 from cluspr_es.commit.settings import Settings
+from cluspr_es.commit.team import Team
 from cluspr_es.pages.file import File
 from cluspr_es.segment.info import SegmentInfo
 
@@ -69,6 +70,7 @@ class Contents(msgspec.Struct, frozen=True):
     erasures: Erasures | None
     purges: int
     originals: Originals | None
+    team: Team
 
     def requirements(self) -> Requirements:
         duties = {
@@ -76,6 +78,8 @@ class Contents(msgspec.Struct, frozen=True):
             features.VECTORS: self.settings.vectors,
             features.ERASURES: self.erasures,
             features.ORIGINALS: self.originals,
+            features.MAPPING: self.settings.mapping or self.settings.vector_fields,
+            features.TEAM: self.team != Team(),
         }
         read = (features.KEYWORDS_ONLY,) if self.settings.policy.keywords_only else ()
         return Requirements(read, tuple(name for name, used in duties.items() if used))
@@ -132,6 +136,7 @@ class Manifest(msgspec.Struct, frozen=True):
     erasures: Erasures | None = None
     purges: int = 0  # tells replicas that what is no longer named must go at once
     originals: Originals | None = None  # None unless they are kept
+    team: Team = Team()
     copied: Copied | None = None
     requires: Requirements = Requirements()
 

@@ -6,6 +6,7 @@ import struct
 import zlib
 from base64 import urlsafe_b64encode
 from collections.abc import Iterable
+from functools import lru_cache
 from operator import methodcaller
 from typing import NamedTuple
 
@@ -129,6 +130,7 @@ class Keys:
         self._pages = derive(secret, b"pages", salt)
         self._manifest = derive(secret, b"manifest", salt)
         self._cache = derive(secret, b"cache", salt)
+        self._audit = derive(secret, b"audit", salt)
         self._ids = _keyed_hash(derive(secret, b"document ids", salt), 10)
         self._contents = _keyed_hash(derive(secret, b"contents", salt), 6)
 
@@ -162,11 +164,23 @@ class Keys:
         padded = unseal(AESGCM(derive(self._manifest, b"file", header[-16:])), sealed[_HEADER.size : -4], header)
         return padded[4 : 4 + int.from_bytes(padded[:4])]
 
+    def seal_entry(self, data: bytes, run: bytes) -> bytes:
+        """Of an audit trail. Each run of the service has its own key, since it may write very many."""
+        return seal(_run_cipher(self._audit, run), data, b"")
+
+    def open_entry(self, sealed: bytes, run: bytes) -> bytes:
+        return unseal(_run_cipher(self._audit, run), sealed, b"")
+
     def seal_cache(self, data: bytes) -> bytes:
         return seal(AESGCM(self._cache), data, b"")
 
     def open_cache(self, sealed: bytes) -> bytes:
         return unseal(AESGCM(self._cache), sealed, b"")
+
+
+@lru_cache(64)
+def _run_cipher(key: bytes, run: bytes) -> AESGCM:
+    return AESGCM(derive(key, b"file", run))
 
 
 def new_fingerprint_key() -> bytes:

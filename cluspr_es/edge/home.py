@@ -78,11 +78,12 @@ class Home:
         self.keys = data / "keys"
         self.store = data / "store"
         self.settings = data / "collections"
+        self.audit = data / "audit"
         self.cache = given / "cache" if given else platformdirs.user_cache_path("cluspr")
 
     @property
     def folders(self) -> list[Path]:
-        return [self.keys, self.store, self.settings, self.cache]
+        return [self.keys, self.store, self.settings, self.audit, self.cache]
 
     def collections(self) -> list[str]:
         return sorted({path.name.partition(".")[0] for path in self.settings.glob("*.json")})

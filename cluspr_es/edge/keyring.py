@@ -19,6 +19,24 @@ def _read(path: Path) -> KeyFile:
         raise WrongKeyError(f"Cannot read the key {path}: {error.strerror}.") from None
 
 
+def _printed_by(command: str) -> str:
+    """It is split into words as a shell would, and run without one. It may ask on the terminal."""
+    import shlex
+    import subprocess
+
+    try:
+        done = subprocess.run(shlex.split(command), stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, check=True)
+        passphrase = done.stdout.decode().rstrip("\r\n")
+    except subprocess.CalledProcessError as error:
+        raise WrongKeyError(f"CLUSPR_PASSPHRASE_COMMAND failed with exit code {error.returncode}.") from None
+    except (OSError, ValueError) as error:
+        problem = error.strerror if isinstance(error, OSError) else "its quotes or its output are malformed"
+        raise WrongKeyError(f"CLUSPR_PASSPHRASE_COMMAND cannot be used: {problem}.") from None
+    if not passphrase:
+        raise WrongKeyError("CLUSPR_PASSPHRASE_COMMAND printed nothing.")
+    return passphrase
+
+
 def save(path: Path, key: KeyFile, *, replace: bool = False) -> None:
     try:
         write_private(path, key.encode(), replace=replace, durable=True)
@@ -38,8 +56,15 @@ class Keyring:
         self.first = Path(given).expanduser().absolute() if given else home.keys / f"{name}.key"
         self._name = name
         self._given = bool(given)
-        self._passphrase = passphrase or os.environ.get("CLUSPR_PASSPHRASE") or None
+        self._asked = passphrase or os.environ.get("CLUSPR_PASSPHRASE") or None
         self._opened: dict[Header, Keys] = {}
+
+    @property
+    def passphrase(self) -> str | None:
+        """The command that gives it is run only when it is first needed."""
+        if self._asked is None and (command := os.environ.get("CLUSPR_PASSPHRASE_COMMAND", "").strip()):
+            self._asked = _printed_by(command)
+        return self._asked
 
     def _later(self, id: str) -> Path:
         return self.first.with_name(f"{self.first.stem}.{id}.key")
@@ -77,11 +102,13 @@ class Keyring:
 
     def _secret(self, id: str) -> bytes:
         path, key = self.load(id)
-        if key.argon2id and self._passphrase is None:
+        if key.argon2id and self.passphrase is None:
             if not (sys.stdin and sys.stdin.isatty()):
-                raise WrongKeyError(f"The key {path} has a passphrase. Set CLUSPR_PASSPHRASE.")
-            self._passphrase = getpass.getpass(f"Passphrase for {path}: ")
-        return key.unwrap(self._passphrase or "")
+                raise WrongKeyError(
+                    f"The key {path} has a passphrase. Set CLUSPR_PASSPHRASE or CLUSPR_PASSPHRASE_COMMAND."
+                )
+            self._asked = getpass.getpass(f"Passphrase for {path}: ")
+        return key.unwrap(self._asked or "")
 
     def unlock(self, header: Header) -> Keys:
         if header not in self._opened:
@@ -105,7 +132,7 @@ class Keyring:
         """The key of a new collection: the given file's if there is one, else a fresh one."""
         if self._given and self.first.exists():
             return self.unlock(Header(collection, _read(self.first).id))
-        return self._generate(collection, self._passphrase)
+        return self._generate(collection, self.passphrase)
 
     def successor(self, current: Header, begun: str | None) -> Keys:
         """A key with the same passphrase as the current one: that of an interrupted rotation, or else a fresh one."""
@@ -113,7 +140,7 @@ class Keyring:
         with suppress(WrongKeyError):
             if begun and bool(self.load(begun)[1].argon2id) == protected:
                 return self.unlock(Header(current.collection, begun))
-        return self._generate(current.collection, self._passphrase if protected else None)
+        return self._generate(current.collection, self.passphrase if protected else None)
 
     def _generate(self, collection: str, passphrase: str | None) -> Keys:
         secret = new_secret()
@@ -126,5 +153,5 @@ class Keyring:
             raise UsageError("The passphrase is empty.")
         path = self.load(id)[0]
         save(path.resolve(), KeyFile.wrap(self._secret(id), passphrase), replace=True)
-        self._passphrase = passphrase
+        self._asked = passphrase
         return path

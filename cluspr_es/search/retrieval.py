@@ -63,7 +63,7 @@ class Retrieval:
         return self._match(self._typed, ())
 
     @lazy
-    def _found(self) -> Match:
+    def found(self) -> Match:
         """With those that only related words bring in."""
         if not self.related:
             return self.matched
@@ -83,7 +83,7 @@ class Retrieval:
         """How many documents match, or with `related` can be found; or some number above `limit`."""
         if not self._pruned and (least := self.plan.at_least(self.inputs.fetched)) > limit:
             return least
-        return len(union(self.inputs.snapshot, [self._found.docs, self._near]) if related else self.matched.docs)
+        return len(union(self.inputs.snapshot, [self.found.docs, self._near]) if related else self.matched.docs)
 
     def are_related(self, candidates: list[Candidate]) -> list[bool]:
         """Which have none of the query's own words."""
@@ -103,7 +103,7 @@ class Retrieval:
         """The first so many, in order. `sentence` is the query as typed, if it has no syntax."""
         if not count:
             return []
-        candidates = sorted(self._open(*self._first(max(count, DEPTH[self.mode]))), key=self.order)
+        candidates = sorted(self.opened(*self._first(max(count, DEPTH[self.mode]))), key=self.order)
         if self.mode == "lexical":
             return candidates[:count]
         text = sentence if self.plan.strategy is Strategy.RANK and sentence else " ".join(self.plan.words)
@@ -122,8 +122,7 @@ class Retrieval:
         if not len(order):
             return []
         self._near = docs = found.docs.take(order)
-        scores = bm25.scores_of(self.inputs.snapshot, self._terms, docs)
-        near = open_candidates(self.inputs, docs, scores, self._terms, (), found.parts.take(order))
+        near = open_candidates(self.inputs, docs, self.scores(docs), self._terms, (), found.parts.take(order))
         for candidate, depth in zip(near, found.depths.take(order).tolist(), strict=True):
             if depth and not candidate.score:
                 candidate.word = int(depth * len(words(candidate.text)))
@@ -135,21 +134,24 @@ class Retrieval:
             return
         docs, scores = self._first(count)
         for at in range(0, len(docs), _AT_ONCE):
-            yield self._open(docs[at : at + _AT_ONCE], scores[at : at + _AT_ONCE])
+            yield self.opened(docs[at : at + _AT_ONCE], scores[at : at + _AT_ONCE])
 
     def _first(self, count: int) -> tuple[np.ndarray, np.ndarray]:
         snapshot, strategy = self.inputs.snapshot, self.plan.strategy
         if self._orders:
             docs = sorting.first(self.inputs, self.matched.docs, self._orders, count)
-            return docs, bm25.scores_of(snapshot, self._terms, docs)
+            return docs, self.scores(docs)
         if strategy is Strategy.RANK:
             return bm25.best(snapshot, self._terms, count)
         if strategy is Strategy.RANK_WITHIN_LIMITS:
             return bm25.best(snapshot, self._terms, count, self._limits[0].docs, scoring=True)
-        return bm25.best(snapshot, self._terms, count, self._found.docs)
+        return bm25.best(snapshot, self._terms, count, self.found.docs)
 
-    def _open(self, docs: np.ndarray, scores: np.ndarray) -> list[Candidate]:
-        matches = [self._found] if self.plan.strategy is Strategy.MATCH_THEN_RANK else self._limits
+    def scores(self, docs: np.ndarray) -> np.ndarray:
+        return bm25.scores_of(self.inputs.snapshot, self._terms, docs)
+
+    def opened(self, docs: np.ndarray, scores: np.ndarray) -> list[Candidate]:
+        matches = [self.found] if self.plan.strategy is Strategy.MATCH_THEN_RANK else self._limits
         return open_candidates(self.inputs, docs, scores, self._terms, matches[0].spots if matches else ())
 
 

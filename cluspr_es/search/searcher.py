@@ -1,37 +1,54 @@
 """The one way into search, for the command, the library and the service."""
 
-from collections.abc import Sequence, Set
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import replace
 from operator import itemgetter
-from typing import Any, NamedTuple
 
 import numpy as np
 
 from cluspr_es.commit.manifest import ABSTRACT
+from cluspr_es.commit.settings import Settings
+from cluspr_es.commit.team import Team
 from cluspr_es.documents import Document, Hit, Results, Routing
 from cluspr_es.errors import NotFoundError
 from cluspr_es.index.snapshot import Snapshot
 from cluspr_es.pages.context import ReadContext
 from cluspr_es.query.names import FieldNames
 from cluspr_es.query.syntax import Syntax
-from cluspr_es.query.tree import EVERYTHING, Bool, Purpose, Query, Words
+from cluspr_es.query.tree import EVERYTHING, Bool, Purpose, Query, Range, Words
 from cluspr_es.reports import Topic
 from cluspr_es.search import duplicates, emptiness, similar
+from cluspr_es.search.bookmarks import Bookmarks
 from cluspr_es.search.lists.postings import NONE
 from cluspr_es.search.lists.sets import Numbers, listed
+from cluspr_es.search.match.clauses import Inputs
 from cluspr_es.search.match.ranges import Rules
 from cluspr_es.search.match.spelling import suggest
 from cluspr_es.search.options import COUNTED, SearchOptions
+from cluspr_es.search.paging import Found, Matches, Page
 from cluspr_es.search.planner import make_plan
 from cluspr_es.search.present.snippets import Snippet
-from cluspr_es.search.rank.candidates import Candidate
 from cluspr_es.search.retrieval import Retrieval
+from cluspr_es.search.semantic import knn
 from cluspr_es.search.showing import Display
+from cluspr_es.search.similar import Limits
 from cluspr_es.search.values import facets, sorting
-from cluspr_es.segment.lazy import lazy
-from cluspr_es.text.analysis import pairs
+from cluspr_es.search.values.distinct import Values
+from cluspr_es.text.analysis import Word, pairs
 
-__all__ = ["Found", "Page", "ReadContext", "SearchOptions", "Searcher", "Snippet"]
+__all__ = [
+    "Bookmarks",
+    "Found",
+    "Limits",
+    "Matches",
+    "Page",
+    "ReadContext",
+    "SearchOptions",
+    "Searcher",
+    "Settings",
+    "Snippet",
+    "Values",
+]
 
 _LISTING = SearchOptions(None, mode="lexical", all=True)
 
@@ -52,6 +69,18 @@ class Searcher:
     @property
     def fields(self) -> Set[str]:
         return self._snapshot.fields
+
+    @property
+    def settings(self) -> Settings:
+        return self._snapshot.settings
+
+    @property
+    def team(self) -> Team:
+        return self._snapshot.manifest.team
+
+    @property
+    def commit(self) -> str:
+        return self._snapshot.manifest.generation
 
     @property
     def name(self) -> str:
@@ -135,11 +164,46 @@ class Searcher:
             found[key] = facets.count(search.inputs, docs, facet, search.options.buckets)
         return found
 
-    def page(self, query: Query, options: SearchOptions) -> "Page":
+    def page(self, query: Query, options: SearchOptions) -> Page:
         """The same hits, for a caller who chooses what to show of each."""
         search = self._start(query, options, Purpose.RANK)
         end = options.offset + options.limit if options.limit else 0
         return Page(search, search.leading(end, _as_typed(query))[options.offset :])
+
+    def select(self, query: Query, mode: str = "lexical", purpose: Purpose = Purpose.RANK) -> Matches:
+        return Matches(self._start(query, SearchOptions(mode=mode, routing="exact"), purpose))
+
+    def values(self, name: str, whole: bool) -> Values:
+        return Values(Inputs(self._snapshot, self._context, {}), name, whole)
+
+    def has_any(self, field: str) -> bool:
+        return self.count(Range(field)) > 0
+
+    def neighbours(
+        self, field: str, vector: Sequence[float], count: int, filter: str | Query | None, candidates: int = 0
+    ) -> knn.Neighbours:
+        """Among the documents that pass the filter. More `candidates` make it surer and slower."""
+        among = None if filter is None else self._matches(filter, Purpose.LIST)
+        return knn.neighbours(Inputs(self._snapshot, self._context, {}), field, vector, count, among, candidates)
+
+    def telling_words(self, text: str, limits: Limits) -> list[Word]:
+        return [word for word, _ in similar.telling_words(self._snapshot, text, limits)]
+
+    def bookmark(self, docs: np.ndarray) -> Bookmarks:
+        return Bookmarks(self._snapshot, docs)
+
+    def find_again(self, bookmarks: Bookmarks, which: slice) -> np.ndarray:
+        return bookmarks.numbers(self._snapshot, which)
+
+    def ids(self, docs: np.ndarray) -> list[str]:
+        return self._snapshot.ids(docs)
+
+    def each(self, docs: np.ndarray) -> Iterator[Document]:
+        return (document for some in self._snapshot.batches(docs) for document in self._snapshot.read(some))
+
+    def check(self) -> None:
+        """Raises once the search's time is up."""
+        self._context.check()
 
     def _matches(self, query: str | Query, purpose: Purpose) -> Numbers:
         tree = Syntax(self._names, purpose).parse(query) if isinstance(query, str) else query
@@ -175,44 +239,6 @@ class Searcher:
                 Document(part.id, "", part.title, part.fields) for part in self._snapshot.parts(live, self._context)
             )
         return [next(found) if number >= 0 else None for number in numbers.tolist()]
-
-
-class Found(NamedTuple):
-    """A hit. Its text is read only when it is asked for."""
-
-    id: str
-    score: float
-    title: str
-    fields: dict[str, Any]
-    opening: str  # the start of the text
-
-
-class Page:
-    def __init__(self, search: Retrieval, candidates: list[Candidate]) -> None:
-        self.hits = [Found(c.head.id, c.score, c.head.title, c.head.fields, c.head.text) for c in candidates]
-        self._search = search
-        self._candidates = candidates
-        self._display = Display(search)
-        self.fragments = self._display.fragments
-
-    def total(self, limit: int) -> int:
-        """How many documents the search can find, with related words too; or some number above `limit`."""
-        asked = self._search.options
-        seen = asked.offset + len(self.hits) if self.hits else 0
-        is_last_page = len(self.hits) < (asked.limit or 0) and bool(self.hits or not asked.offset)
-        return seen if is_last_page or seen > limit else self._search.count(limit, related=True)
-
-    @lazy
-    def texts(self) -> list[str]:
-        """Each hit's whole text. Only the rest of long documents is still to be read."""
-        snapshot, context = self._search.inputs.snapshot, self._search.inputs.context
-        numbers = np.array([candidate.number for candidate in self._candidates], np.int64)
-        long = (snapshot.extents(numbers) > 1).nonzero()[0]
-        whole = dict(zip(long.tolist(), snapshot.read(numbers[long], context) if len(long) else (), strict=True))
-        return [whole[at].text if at in whole else hit.opening for at, hit in enumerate(self.hits)]
-
-    def text_for(self, at: int, field: str | None, fragments: int) -> list[str]:
-        return self._display.text_for(self._candidates[at], field, fragments)
 
 
 def _hits(search: Retrieval, sentence: str) -> list[Hit]:

@@ -2,11 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from cluspr_es.documents import Hit, MatchedField, Passage
 from cluspr_es.fields.flat import flatten
+from cluspr_es.fields.vectors import without
 from cluspr_es.search.plan import Marked
 from cluspr_es.search.present import passages
 from cluspr_es.search.present.marking import word_offset
@@ -56,7 +58,7 @@ class Display:
     def _cut(self, candidates: list[Candidate]) -> list[Snippet]:
         snippets = self._for_hits
         texts = [
-            each.text or each.head.title or " · ".join(value for _, value in flatten(each.head.fields))
+            each.text or each.head.title or " · ".join(value for _, value in self._values(each.head.fields))
             for each in candidates
         ]
         bodies = [
@@ -70,6 +72,9 @@ class Display:
                 cut[at] = snippet
         return cut
 
+    def _values(self, fields: dict[str, Any]) -> list[tuple[str, str]]:
+        return flatten(without(fields, self._search.inputs.snapshot.settings.vector_fields))
+
     def _mark_titles(self, hits: list[Hit]) -> None:
         if hits and self._is_sought_in("title"):
             marks = self._cutter("title", LENGTH).highlights([hit.title for hit in hits])
@@ -80,7 +85,7 @@ class Display:
         """Give each the field that has most of the query's words, if any has one."""
         by_field: dict[str, dict[int, list[str]]] = defaultdict(lambda: defaultdict(list))
         for at, hit in enumerate(hits if self._search.plan.marked else ()):
-            for name, value in flatten(hit.fields):
+            for name, value in self._values(hit.fields):
                 by_field[name][at].append(value)
         most = [0] * len(hits)
         for name, values in by_field.items():

@@ -2,7 +2,7 @@
 
 from array import array
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import count, groupby
@@ -11,11 +11,13 @@ import msgspec
 import numpy as np
 from scipy.sparse import csc_array
 
+from cluspr_es.fields.vectors import VectorField, without
 from cluspr_es.pages.arrays import narrowed, sizes_of
 from cluspr_es.pages.bundle import BundleWriter
+from cluspr_es.pages.file import File
 from cluspr_es.pages.writer import FileWriter, Uploader
 from cluspr_es.segment import records
-from cluspr_es.segment.batch import DocumentBatch
+from cluspr_es.segment.batch import DocumentBatch, Fields
 from cluspr_es.segment.columns import ColumnsWriter, Headings
 from cluspr_es.segment.info import SegmentInfo
 from cluspr_es.segment.origins import Origin
@@ -50,7 +52,14 @@ class Draft:
 
 
 class Builder:
-    def __init__(self, uploader: Uploader, analyzer: Analyzer, model: Model | None, pool: ThreadPoolExecutor) -> None:
+    def __init__(
+        self,
+        uploader: Uploader,
+        analyzer: Analyzer,
+        model: Model | None,
+        pool: ThreadPoolExecutor,
+        vector_fields: Sequence[VectorField],
+    ) -> None:
         """With a model, the segment stores passage vectors."""
         self.parts = 0
         self._uploader = uploader
@@ -60,6 +69,8 @@ class Builder:
         self._counter = TermCounter(analyzer)
         self._text = TextWriter(uploader, pool)
         self._vectors = VectorsWriter()
+        self._vector_fields = vector_fields
+        self._supplied = [(field, VectorsWriter(), array("i")) for field in vector_fields]  # with their documents
         self._passages: list[int] = []
         self._characters = array("I")
         self._ids: list[bytes] = []  # a JSON array for each batch: as objects they would take five times as much
@@ -81,7 +92,8 @@ class Builder:
         """Returns the documents' numbers. `vectors`, one array for each part, saves computing them again."""
         texts, stored, places = self._in_parts(batch)
         numbers = places + self.parts
-        headings = self._columns.add([document.title for document in batch.documents], batch.fields, numbers)
+        fields = self._take_vectors(batch.fields, numbers) if self._supplied else batch.fields
+        headings = self._columns.add([document.title for document in batch.documents], fields, numbers)
         if self._model:
             self._add_vectors(self._model.passage_vectors(_titled(stored)) if vectors is None else vectors)
         self._note(batch, numbers)
@@ -121,6 +133,20 @@ class Builder:
         for origin, run in groupby(batch.origins):
             self._origin_of += array("I", [self._origins[origin]]) * len(list(run))
 
+    def _take_vectors(self, fields: Sequence[Fields], numbers: np.ndarray) -> list[Fields]:
+        """Returns the other fields."""
+        for field, writer, owners in self._supplied:
+            if places := [at for at, each in enumerate(fields) if each.get(field.name) is not None]:
+                writer.add(field.rows([fields[at][field.name] for at in places]))
+                owners.extend(numbers[places].tolist())
+        return [without(each, self._vector_fields) for each in fields]
+
+    def _finish_vectors(self, tables: BundleWriter) -> Iterator[tuple[str, File]]:
+        for field, writer, owners in self._supplied:
+            if owners:
+                tables.array(f"vectors:{field.name}/owners", np.array(owners, "<i4"))
+                yield field.name, writer.finish(self._uploader, tables, f"vectors:{field.name}")
+
     def _add_vectors(self, vectors: Sequence[np.ndarray]) -> None:
         self._vectors.add(np.concatenate(vectors))
         self._passages += map(len, vectors)
@@ -140,6 +166,7 @@ class Builder:
             positions.write(b"".join(chunks.result()[start : start + _CHUNKS_AT_ONCE]))
         tables.array("chunks", sizes_of(chunks.result()).astype("<u4"))
         vectors = self._vectors.finish(self._uploader, tables, "vectors") if self._model else None
+        field_vectors = tuple(self._finish_vectors(tables))
         info = SegmentInfo(
             documents=len(rows),
             parts=self.parts,
@@ -149,6 +176,7 @@ class Builder:
             tables=tables.finish(self._uploader),
             positions=positions.finish(),
             vectors=vectors,
+            field_vectors=field_vectors,
         )
         terms, firsts = counted.terms, counted.firsts
         del self._ids, self._rows, self._columns, rows, counted, chunks  # room for joining the postings

@@ -16,7 +16,7 @@ import numpy as np
 
 from cluspr_es.fields.flat import Leaf, as_text, leaves
 from cluspr_es.fields.values import Kind, Typed, classify, is_worded
-from cluspr_es.pages.arrays import distinct, ranges, sizes_of
+from cluspr_es.pages.arrays import ranges, sizes_of
 from cluspr_es.pages.bundle import BundleWriter
 from cluspr_es.text.analysis import compounds
 
@@ -86,7 +86,7 @@ class _Column:
         renumbered = np.empty(len(self), np.int64)
         renumbered[order] = np.arange(len(self))
         numbers, ordinals = map(np.concatenate, zip(*self._rows, strict=True))
-        pairs = distinct(np.sort((numbers.astype(np.int64) << 32) | renumbered.take(ordinals)))
+        pairs = np.sort((numbers.astype(np.int64) << 32) | renumbered.take(ordinals))
         rows = np.empty(len(pairs), ROWS)
         rows["gap"], rows["ordinal"] = np.diff(pairs >> 32, prepend=0), pairs & 0xFFFFFFFF
         tables.array(f"field/{self._name}", rows)

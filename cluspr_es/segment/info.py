@@ -31,6 +31,7 @@ class SegmentInfo(msgspec.Struct, frozen=True):
     positions: File | None = None  # None only in format 1
     complete: Inverted | None = None  # where `inverted` has only keywords, all the postings, which positions follow
     vectors: File | None = None
+    field_vectors: tuple[tuple[str, File], ...] = ()  # by the name of a vector field
     keywords: File | None = None
     deletions: File | None = None
     deleted: int = 0
@@ -52,3 +53,4 @@ class SegmentInfo(msgspec.Struct, frozen=True):
         for role in ("positions", "vectors", "keywords", "deletions"):
             if file := getattr(self, role):
                 yield role, file
+        yield from (("vectors", file) for _, file in self.field_vectors)

@@ -11,7 +11,7 @@ import msgspec
 
 from cluspr_es.documents import Document
 from cluspr_es.errors import UsageError
-from cluspr_es.fields.flat import leaves
+from cluspr_es.fields.flat import check_depth
 
 PART = 4000  # characters of text in a record, and on to the end of the word
 MAX_ID = 4096
@@ -53,7 +53,7 @@ def _encoded(documents: Sequence[Document]) -> list[bytes]:
         raise UsageError("its title and text must be text, and its fields a dict")
     if not _all_are(_FLAT, chain.from_iterable(map(dict.values, filter(None, fields)))):
         for each in fields:
-            leaves(each)
+            check_depth(each.values())
     return list(map(_encode, rows))
 
 

@@ -46,6 +46,7 @@ class Stored:
         self._text = info.text
         self._positions = info.positions
         self._vectors = info.vectors
+        self._field_vectors = info.field_vectors
         self._parts = info.parts
 
     @lazy
@@ -124,6 +125,15 @@ class Stored:
         """By passage, its part and its document."""
         parts = np.arange(self._parts, dtype=np.int32).repeat(np.diff(self.passages))
         return parts, self.heads.take(self.heads.searchsorted(parts, "right") - 1)
+
+    @lazy
+    def field_vectors(self) -> dict[str, tuple[Vectors, np.ndarray]]:
+        """By field: its vectors, and each one's document."""
+        found = {}
+        for name, file in self._field_vectors:
+            owners = self.tables.array(f"vectors:{name}/owners", "<i4")
+            found[name] = Vectors(self._files, file, self.tables, f"vectors:{name}", len(owners)), owners
+        return found
 
     def origins(self) -> tuple[list[Origin], np.ndarray]:
         """The distinct origins, and by number each document's."""

@@ -1,188 +1,144 @@
 """The routes. Searching and writing happen on threads, so the event loop is always free to answer."""
 
-import asyncio
-import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from collections.abc import Collection as Names
 from functools import partial
-from typing import Any, Literal
+from typing import Any
 
 from starlette.applications import Starlette
-from starlette.convertors import PathConvertor, register_url_convertor
+from starlette.convertors import PathConvertor, StringConvertor, register_url_convertor
 from starlette.middleware import Middleware
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
 from cluspr_es.collection import Collection
-from cluspr_es.search.searcher import Searcher
-from cluspr_es.server import page, searching, writing
-from cluspr_es.server.guard import Guard
-from cluspr_es.server.protocol import (
-    SHARDS,
-    Refusal,
-    Strict,
-    answer,
-    convert,
-    decode,
-    require_index,
-    seconds,
-    unsupported,
-)
+from cluspr_es.errors import ClusprError
+from cluspr_es.server import page
+from cluspr_es.server.calls import Call
+from cluspr_es.server.catalog import Catalog
+from cluspr_es.server.changes import Changes
+from cluspr_es.server.cursors import Cursors
+from cluspr_es.server.guard import HEALTH, Guard
+from cluspr_es.server.indices import Indices
+from cluspr_es.server.metrics import Metrics
+from cluspr_es.server.protocol import Json, Refusal, Strict, answer, convert, unsupported
+from cluspr_es.server.reads import Reads
 from cluspr_es.server.running import Runner
 
-Handler = Callable[[Request], Awaitable[Response]]
+Handler = Callable[[Call], Awaitable[Any]]
+Table = list[tuple[str, str, Handler]]  # methods, path, handler
 
 API_VERSION = "8.19.0"
-MAX_QUERY_BODY = 1 << 20
-
-_SOURCE = ("_source", "_source_includes", "_source_excludes")
-_QUERY = {"q": "query", "df": "default_field", "default_operator": "default_operator"}
-_SEARCH = (*_SOURCE, *_QUERY, "from", "size", "track_total_hits", "typed_keys", "timeout")
-_FLAGS = {"true": True, "false": False}
 
 
 class _AnyText(PathConvertor):
     regex = r"[\s\S]+"
 
 
+class _Indices(StringConvertor):
+    regex = r"_all|[^_/][^/]*"  # any other word that starts with _ is an endpoint
+
+
 register_url_convertor("text", _AnyText())
-
-
-class _Write(Strict):
-    refresh: Literal["", "true", "false", "wait_for"] = ""  # all are met: a write is searchable when it is answered
-    op_type: Literal["index", "create"] = "index"
-
-
-def _parameters(request: Request, known: Names[str] = ()) -> dict[str, Any]:
-    given = dict(request.query_params) if request.scope["query_string"] else {}
-    if unknown := given.keys() - known:
-        raise unsupported(f"The parameter [{min(unknown)}] of this request")
-    return given
-
-
-def _options(request: Request, known: Names[str] = ()) -> dict[str, Any]:
-    """The body of a request that reads, with the URL's parameters put where the body would have them."""
-    given, data = _parameters(request, known), request.scope["body"]
-    if len(data) > MAX_QUERY_BODY:
-        raise Refusal(f"The body of a search is larger than the limit of {MAX_QUERY_BODY >> 20} MiB.", 413)
-    given.pop("typed_keys", None)  # it renames aggregations, of which there are none
-    if syntax := {option: given.pop(name) for name, option in _QUERY.items() if name in given}:
-        given["query"] = {"query_string": syntax}
-    if (total := given.get("track_total_hits")) is not None:
-        given["track_total_hits"] = int(total) if total.isdecimal() and len(total) < 19 else _FLAGS.get(total, total)
-    if (source := given.get("_source")) is not None:
-        given["_source"] = _FLAGS.get(source, source.split(","))
-    lists = {
-        key: given.pop(f"_source_{key}").split(",") for key in ("includes", "excludes") if f"_source_{key}" in given
-    }
-    if lists and (source := given.get("_source", True)):
-        given["_source"] = ({} if source is True else {"includes": source}) | lists
-    body = decode(data, "the body") if data else {}
-    if twice := given.keys() & body.keys():
-        raise Refusal(f"[{min(twice)}] is given both in the URL and in the body.")
-    return body | given
+register_url_convertor("indices", _Indices())
 
 
 class Service:
-    """`mode` ranks, and `timeout` limits, the searches that do not choose."""
+    """`mode` ranks, and `timeout` limits, the searches that do not choose. `token` is the owner's."""
 
-    def __init__(self, docs: Collection, mode: str, timeout: float) -> None:
-        self._docs = docs
-        self._mode = mode
-        self._timeout = timeout
-        self._writer = writing.Writer(docs)
-        self._runner = Runner(docs)
-        self.stop = self._runner.stop
+    def __init__(self, given: Sequence[Collection], token: str, mode: str, timeout: float) -> None:
+        self._runner, self._cursors = Runner(timeout), Cursors()
+        self._catalog = Catalog(given, token, self._runner)
+        self._reads = Reads(self._catalog, self._runner, self._cursors, mode)
+        self._metrics = Metrics(self._cursors.__len__)
+        self.stop, self.close = self._runner.stop, self._catalog.close
 
-    def _reads(self, work: Callable[[Searcher, dict[str, Any]], Any], known: Names[str] = ()) -> Handler:
-        async def handle(request: Request) -> Response:
-            require_index(request.path_params.get("index"), self._docs.name)
-            options = _options(request, known)
-            timeout = seconds(options.pop("timeout", None)) or self._timeout
-            return await self._runner.read(request, lambda searcher: answer(work(searcher, options)), timeout)
-
-        return handle
-
-    def _says(self, value: Any) -> Handler:
-        """So long as the store answers."""
-
-        async def handle(request: Request) -> Response:
-            require_index(request.path_params.get("index"), self._docs.name)
-            convert(_options(request), Strict, "this request")
-            await self._runner.check_store()
-            return answer(value)
-
-        return handle
-
-    async def get(self, request: Request) -> Response:
-        require_index(request.path_params["index"], self._docs.name)
-        options = _options(request, _SOURCE) | ({"_source": False} if request.method == "HEAD" else {})
-        work = partial(searching.get, id=request.path_params["id"], options=options)
-        found = await self._runner.read(request, work, self._timeout)
-        return answer(found, 200 if found["found"] else 404)
-
-    async def write(self, kind: str | None, request: Request) -> Response:
-        options = convert(_parameters(request, ["refresh"] if kind else ["refresh", "op_type"]), _Write, "the URL")
-        where = request.path_params["index"], request.path_params.get("id")
-        action = await asyncio.to_thread(
-            writing.prepare, self._docs.name, kind or options.op_type, *where, request.scope["body"]
-        )
-        await self._writer.write([action])
-        if action.refusal:
-            return action.refusal.response()
-        return answer(action.outcome(), action.status)
-
-    async def bulk(self, request: Request) -> Response:
-        started, index = time.perf_counter(), request.path_params.get("index")
-        convert(_parameters(request, ["refresh"]), _Write, "the URL")
-        actions = await asyncio.to_thread(writing.parse_bulk, self._docs.name, index, request.scope["body"])
-        await self._writer.write(actions)
-        items = [{action.kind: action.outcome() | {"status": action.status}} for action in actions]
-        took = int((time.perf_counter() - started) * 1000)
-        return answer({"took": took, "errors": any(action.refusal for action in actions), "items": items})
-
-    def app(self, token: str, hosts: Names[str]) -> Starlette:
+    def app(self, hosts: Names[str]) -> Starlette:
         """`hosts` are the names that a Host header may have."""
-        guard = Middleware(Guard, token=token, hosts=hosts, public=page.FILES)
+        guard = Middleware(
+            Guard, identify=self._catalog.identify, metrics=self._metrics, hosts=hosts, public=page.FILES
+        )
+        public = [Route(HEALTH, self._health), *(Route(path, partial(_file, path)) for path in page.FILES)]
+        routes = [
+            Route(path, partial(self._handle, path, handler), methods=how.split())
+            for how, path, handler in self.table()
+        ]
         handlers: dict[Any, Any] = {404: _unknown, 405: _unknown}
-        app = Starlette(routes=self._routes(), middleware=[guard], exception_handlers=handlers)
+        app = Starlette(routes=public + routes, middleware=[guard], exception_handlers=handlers)
         app.router.redirect_slashes = False
         return app
 
-    def _routes(self) -> list[Route]:
-        about = {
+    async def _handle(self, path: str, handler: Handler, request: Request) -> Response:
+        request.scope["label"] = f"{request.method} {path.replace(':indices', '').replace(':text', '')}"
+        self._cursors.sweep()
+        return (call := Call(request)).response(await handler(call))
+
+    def table(self) -> Table:
+        """Every route that needs a token."""
+        reads, changes, indices = self._reads, Changes(self._catalog), Indices(self._catalog, self._runner)
+        on_any: Table = [
+            ("GET POST", "/_search", reads.search),
+            ("GET POST", "/_count", reads.count),
+            ("PUT POST", "/_bulk", changes.bulk),
+            ("GET POST", "/_msearch", reads.msearch),
+            ("GET POST", "/_mget", reads.mget),
+            ("GET POST", "/_refresh", indices.refresh),
+            ("GET", "/_mapping", partial(indices.describe, ["mappings"])),
+            ("GET", "/_settings", partial(indices.describe, ["settings"])),
+            ("GET", "/_alias", partial(indices.describe, ["aliases"])),
+            ("GET", "/_alias/{id}", indices.alias),
+        ]
+        on_one: Table = [
+            ("GET", "/_doc/{id:text}", reads.get),
+            ("GET", "/_source/{id:text}", partial(reads.get, only_source=True)),
+            ("PUT POST", "/_doc/{id:text}", partial(changes.single, None)),
+            ("POST", "/_doc", partial(changes.single, None)),
+            ("PUT POST", "/_create/{id:text}", partial(changes.single, "create")),
+            ("POST", "/_update/{id:text}", partial(changes.single, "update")),
+            ("DELETE", "/_doc/{id:text}", partial(changes.single, "delete")),
+            ("POST", "/_delete_by_query", partial(changes.by_query, "delete")),
+            ("POST", "/_update_by_query", partial(changes.by_query, "update")),
+            ("POST", "/_pit", reads.open_point),
+            ("PUT POST", "/_mapping", partial(indices.put, "mappings")),
+            ("PUT", "/_settings", partial(indices.put, "settings")),
+            ("HEAD", "", indices.exists),
+            ("GET", "", partial(indices.describe, ["aliases", "mappings", "settings"])),
+            ("PUT", "", indices.create),
+            ("DELETE", "", indices.delete),
+        ]
+        on_none: Table = [
+            ("GET", "/", self._about),
+            ("GET", "/metrics", self._figures),
+            ("GET", "/_cluster/health", indices.health),
+            ("GET", "/_cluster/health/{index:indices}", indices.health),
+            *(("GET POST", f"/_search/scroll{id}", reads.scroll) for id in ("", "/{id}")),
+            *(("DELETE", path, reads.free) for path in ("/_search/scroll", "/_search/scroll/{id}", "/_pit")),
+            *(("POST", f"/_ui/{work.__name__}", partial(reads.for_page, work)) for work in page.REQUESTS),
+        ]
+        with_index = [(how, "/{index:indices}" + path, handler) for how, path, handler in on_any + on_one]
+        return with_index[:1] + on_none + on_any + with_index[1:]  # a search is matched first
+
+    async def _about(self, call: Call) -> Json:
+        convert(call.options(), Strict, "this request")
+        await self._runner.check_store(self._catalog.first.docs)
+        return {
             "name": "cluspr",
-            "cluster_name": self._docs.name,
+            "cluster_name": call.caller.home,
             "version": {"number": API_VERSION, "build_flavor": "default"},
             "tagline": "An edge service for encrypted search, with part of Elasticsearch's API",
         }
-        on_any_index = [
-            ("GET POST", "/_search", self._reads(partial(searching.search, mode=self._mode), _SEARCH)),
-            ("GET POST", "/_count", self._reads(searching.count, (*_QUERY, "timeout"))),
-            ("PUT POST", "/_bulk", self.bulk),
-            ("GET POST", "/_refresh", self._says({"_shards": SHARDS})),
-        ]
-        table: list[tuple[str, str, Handler]] = [
-            *(
-                (methods, index + path, handler)
-                for methods, path, handler in on_any_index
-                for index in ("/{index}", "")
-            ),
-            ("GET", "/{index}/_doc/{id:text}", self.get),
-            ("PUT POST", "/{index}/_doc/{id:text}", partial(self.write, None)),
-            ("POST", "/{index}/_doc", partial(self.write, None)),
-            ("PUT POST", "/{index}/_create/{id:text}", partial(self.write, "create")),
-            ("DELETE", "/{index}/_doc/{id:text}", partial(self.write, "delete")),
-            ("GET", "/", self._says(about)),
-            *(("GET", path, partial(_file, path)) for path in page.FILES),
-            *(
-                ("POST", f"/_ui/{work.__name__}", self._reads(work))
-                for work in (page.search, page.document, page.topics)
-            ),
-            ("HEAD", "/{index}", self._says({})),
-        ]
-        return [Route(path, handler, methods=methods.split()) for methods, path, handler in table]
+
+    async def _figures(self, _: Call) -> Response:
+        return self._metrics.response()
+
+    async def _health(self, _: Request) -> Response:
+        """Anyone may ask, so it gives no cause."""
+        try:
+            await self._runner.check_store(self._catalog.first.docs)
+        except (Refusal, ClusprError):
+            return answer({"status": "unavailable"}, 503)
+        return answer({"status": "ok"})
 
 
 async def _file(path: str, _: Request) -> Response:

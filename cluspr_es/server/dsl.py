@@ -1,209 +1,184 @@
 """Elasticsearch's query language, compiled to the query tree for the fields that one commit has."""
 
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import replace
-from typing import Annotated, Any, Literal
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import Any, NamedTuple
 
-from msgspec import Meta
+import numpy as np
 
-from cluspr_es.fields.values import Kind, classify
+from cluspr_es.fields.flat import flatten
 from cluspr_es.query.lucene import LuceneSyntax
 from cluspr_es.query.names import Field
 from cluspr_es.query.tree import (
-    ALL,
     EVERYTHING,
     MAX_DEPTH,
     MAX_TERMS,
     NOTHING,
+    AnyWord,
     Bool,
     Exact,
-    Minimum,
     Purpose,
     Query,
     Range,
-    Text,
-    Value,
-    Wildcard,
-    Words,
     any_of,
-    check_text,
+    too_deep,
 )
-from cluspr_es.search.searcher import Searcher
-from cluspr_es.server.protocol import Refusal, Strict, convert, listed, only_entry, unsupported
-from cluspr_es.server.source import SourceNames, is_named
-from cluspr_es.text.analysis import words
+from cluspr_es.search.searcher import Limits
+from cluspr_es.server import clauses, leaves
+from cluspr_es.server.clauses import minimum_of, on_field, text_of
+from cluspr_es.server.protocol import Boosted, Json, Refusal, Scalar, convert, listed, only_entry, unsupported
+from cluspr_es.server.schema import WORDED, Schema, Typed
+from cluspr_es.server.simple_syntax import SimpleSyntax
+from cluspr_es.server.source import is_named, to_source
 
 MAX_VALUES = 10_000
 MAX_FIELDS = 256
-WORDED = ("title", "text")
+MAX_BOOSTS = 64
 
-Scalar = str | bool | int | float
-Operator = Literal["or", "and", "OR", "AND"]
-Clauses = dict[str, Any] | list[dict[str, Any]]
+Names = dict[str | None, float]  # each with its boost; None stands for all fields
 
 _QUOTED = re.compile(r'\\.|"(?:\\.|[^"\\])*"')
 _LUCENE_ONLY = re.compile(r"\^[\d.]+|(?<!\S)(?i:near|w)/\d+|\*:|(?<![^\s(])!|(?<![^\s(:])/[^/\s]+/(?![^\s)])")
+_LIKE = 1 << 20  # characters of a text to resemble
 
 
-class _Phrase(Strict):
-    query: Scalar
-    slop: Annotated[int, Meta(ge=0)] = 0
+class Boost(NamedTuple):
+    """The matches of `query` gain `factor` times their score for it, or if `constant` just that."""
+
+    query: Query
+    factor: float
+    constant: bool = False
 
 
-class _Match(Strict):
-    query: Scalar
-    operator: Operator = "or"
-    minimum_should_match: int | str = 1
-    fuzziness: Literal[0, 1, 2, "0", "1", "2", "AUTO", "auto"] = 0
+class Near(NamedTuple):
+    """The documents that a `knn` found gain these scores."""
 
-
-class _MultiMatch(_Match):
-    fields: str | list[str] = []  # noqa: RUF012
-    type: Literal["best_fields", "most_fields", "phrase"] = "best_fields"
-
-
-class _QueryString(Strict):
-    query: str
-    default_field: str = "*"
-    fields: list[str] = []  # noqa: RUF012
-    default_operator: Operator = "or"
-
-
-class _Bool(Strict):
-    must: Clauses = []  # noqa: RUF012
-    should: Clauses = []  # noqa: RUF012
-    must_not: Clauses = []  # noqa: RUF012
-    filter: Clauses = []  # noqa: RUF012
-    minimum_should_match: int | str = 0
-
-
-class _Term(Strict):
-    value: Scalar
-
-
-class _Range(Strict):
-    gt: Scalar | None = None
-    gte: Scalar | None = None
-    lt: Scalar | None = None
-    lte: Scalar | None = None
-
-
-def _text(value: Scalar) -> str:
-    check_text(text := value if isinstance(value, str) else str(value).lower())
-    return text
-
-
-def _spellings(value: Scalar) -> list[str]:
-    """A whole number may have been stored as 5 or as 5.0."""
-    whole = not isinstance(value, str | bool) and abs(value) < 1e15 and value == int(value)
-    return [str(int(value)), str(float(value))] if whole else [_text(value)]
-
-
-def _minimum(rule: int | str) -> Minimum:
-    if not (found := re.fullmatch(r"(-?\d{1,9})(%?)", str(rule).strip())):
-        raise unsupported(f"[minimum_should_match] of [{rule}]")
-    return Minimum(int(found[1]), bool(found[2]))
-
-
-def _on_field(kind: str, body: Any, shape: Any) -> tuple[str, Any]:
-    """A clause's field and options. In the short form, a bare value stands for the first option."""
-    name, value = only_entry(body, f"[{kind}]")
-    return name, convert(value if isinstance(value, dict) else {shape.__struct_fields__[0]: value}, shape, f"[{kind}]")
-
-
-def _in_field(sought: Words, field: Field | None, spellings: Sequence[str] = ()) -> Query:
-    """A keyword is matched whole, and a number or a date by its value."""
-    if field is None:
-        return sought
-    if field.whole or field.name == "id":
-        return Exact(field.name, tuple(spellings or [sought.text]))
-    if field.name not in WORDED and classify(sought.text).kind in (Kind.NUMBER, Kind.ROUGH_NUMBER, Kind.DATE):
-        return Value(field.name, sought.text)
-    return replace(sought, field=field.name)
+    docs: np.ndarray
+    scores: np.ndarray
 
 
 class Compiler:
-    def __init__(self, searcher: Searcher, purpose: Purpose) -> None:
-        self._names = SourceNames(lambda: searcher.fields)
+    """`gains` are what the compiled queries add to the BM25 of their words. `size` is a `knn`'s default `k`."""
+
+    def __init__(self, schema: Schema, purpose: Purpose, size: int = 10) -> None:
+        self.gains: list[Boost | Near] = []
+        self._schema = schema
         self._purpose = purpose
+        self._k = size
         self._depth = self._size = 0
+        self._scoring = True
 
     def compile(self, clause: Any) -> Query:
         kind, body = only_entry(clause, "a query")
         if kind not in _KINDS:
             raise Refusal(f"The query [{kind}] is not supported. Use one of: {', '.join(_KINDS)}.")
-        return _KINDS[kind](self, body)
+        self._count(1)
+        query, options = _KINDS[kind](self, body)
+        return self._boosted(query, options.boost)
+
+    def filter(self, given: Json | list[Json]) -> Query:
+        with self._inside(scoring=False):
+            return Bool(filter=tuple(map(self.compile, listed(given))))
+
+    @contextmanager
+    def _inside(self, scoring: bool = True) -> Iterator[None]:
+        if self._depth == MAX_DEPTH:
+            raise too_deep()
+        before, self._scoring, self._depth = self._scoring, self._scoring and scoring, self._depth + 1
+        yield
+        self._scoring, self._depth = before, self._depth - 1
 
     def _count(self, clauses: int) -> None:
         self._size += clauses
-        if self._size > MAX_TERMS:
+        if self._size > 2 * MAX_TERMS:
             raise Refusal(f"The query has more than {MAX_TERMS:,} words and clauses, counted once for each field.")
 
-    def _expand(self, patterns: Sequence[str]) -> list[str | None]:
-        """The fields that patterns name. None stands for all of them, which needs no document to be opened."""
-        if len(patterns) > MAX_FIELDS:
+    def _gain(self, gain: Boost | Near) -> None:
+        if len(self.gains) == MAX_BOOSTS:
+            raise Refusal(f"A query may have at most {MAX_BOOSTS} boosts and [knn] clauses.")
+        self.gains += [gain] * self._scoring
+
+    def _boosted(self, query: Query, boost: float) -> Query:
+        if boost != 1:
+            self._gain(Boost(query, boost - 1))
+        return query
+
+    def _expand(self, typed: Sequence[str]) -> Names:
+        if len(typed) > MAX_FIELDS:
             raise Refusal(f"A query may name at most {MAX_FIELDS} fields.")
-        if boosted := [pattern for pattern in patterns if "^" in pattern]:
-            raise unsupported(f"The boost in [{boosted[0]}]")
-        if not patterns or "*" in patterns:
-            return [None]
-        known, wild = {*WORDED, *self._names.stored()}, [pattern for pattern in patterns if "*" in pattern]
-        names = {pattern for pattern in patterns if "*" not in pattern} | {n for n in known if is_named(n, wild)}
-        return [None] if names == known else [*sorted(names)]
+        names: Names = {}
+        for pattern, _, boost in (each.partition("^") for each in typed or ["*"]):
+            found: Sequence[str | None] = [pattern]
+            if "*" in pattern:
+                found = sorted(name for name in self._schema.paths() if is_named(name, [pattern]))
+            if pattern == "*" and self._schema.is_all_words:
+                found = [None]
+            names |= dict.fromkeys(found, convert({"boost": boost or 1}, Boosted, "[fields]").boost)
+        is_all = len(names) > 1 and names == dict.fromkeys(self._schema.paths(), 1) and self._schema.is_all_words
+        return {None: 1} if is_all else names
 
-    def _across(self, names: Sequence[str | None], build: Callable[[Any], Query]) -> Query:
-        """A clause for each field that exists, of which any may match. `build` is given a `Field`, or None for all."""
+    def _across(self, names: Names, build: Callable[[Field | None], Query]) -> Query:
+        """A clause for each field that exists, of which any may match."""
         self._count(len(names))
-        return any_of(
-            *(build(field) for name in names for field in ([None] if name is None else self._names.find(name)))
-        )
+        fields = [(field, boost) for name, boost in names.items() for field in self._fields(name, len(names) > 1)]
+        return any_of(*(self._boosted(build(field), boost) for field, boost in fields))
 
-    def _words(self, options: _Match, names: Sequence[str | None]) -> Query:
-        minimum = ALL if options.operator.lower() == "and" else _minimum(options.minimum_should_match)
-        edits = int(options.fuzziness) if str(options.fuzziness).isdigit() else None
-        sought = Words(_text(options.query), None, minimum, edits)
-        return self._across(names, lambda field: _in_field(sought, field, _spellings(options.query)))
+    def _fields(self, name: str | None, among_others: bool) -> Sequence[Field | None]:
+        """Among others, a field of dates is passed over: words would be refused there."""
+        if name is None:
+            return [None]
+        is_dates = among_others and (typed := self._schema.typed(name)) and typed.type == "date"
+        return [] if is_dates else self._schema.find(name)
 
-    def _phrase(self, value: Scalar, names: Sequence[str | None], slop: int = 0) -> Query:
-        text = _text(value)
+    def _typed(self, name: str, build: Callable[[Typed], Query]) -> Query:
+        return build(typed) if (typed := self._schema.typed(name)) else NOTHING
 
-        def build(field: Field | None) -> Query:
-            return (
-                Exact(field.name, (text,)) if field and field.whole else Text(text, field and field.name, False, slop)
-            )
+    def match(self, body: Any, prefix: bool = False) -> tuple[Query, Boosted]:
+        name, options = on_field("match", body, clauses.Match)
+        if name not in WORDED and (typed := self._schema.typed(name)) and typed.type == "date":
+            return leaves.one_of(typed, [options.query]), options
+        return self._across({name: 1}, partial(leaves.matching, options, prefix=prefix)), options
 
-        return self._across(names, build)
+    def match_bool_prefix(self, body: Any) -> tuple[Query, Boosted]:
+        return self.match(body, prefix=True)
 
-    def match(self, body: Any) -> Query:
-        name, options = _on_field("match", body, _Match)
-        return self._words(options, [name])
+    def match_phrase(self, body: Any, prefix: bool = False) -> tuple[Query, Boosted]:
+        name, options = on_field("match_phrase", body, clauses.Phrase)
+        build = partial(leaves.phrase, text_of(options.query), slop=options.slop, prefix=prefix)
+        return self._across({name: 1}, build), options
 
-    def match_phrase(self, body: Any) -> Query:
-        name, options = _on_field("match_phrase", body, _Phrase)
-        return self._phrase(options.query, [name], options.slop)
+    def match_phrase_prefix(self, body: Any) -> tuple[Query, Boosted]:
+        return self.match_phrase(body, prefix=True)
 
-    def multi_match(self, body: Any) -> Query:
-        options = convert(body, _MultiMatch, "[multi_match]")
-        names = self._expand(listed(options.fields))
-        if options.type != "phrase":
-            return self._words(options, names)
-        if extra := body.keys() - {"query", "fields", "type"}:
-            raise unsupported(f"[{min(extra)}] with the type [phrase]")
-        return self._phrase(options.query, names)
+    def multi_match(self, body: Any) -> tuple[Query, Boosted]:
+        options = convert(body, clauses.MultiMatch, "[multi_match]")
+        names, prefix = self._expand(listed(options.fields)), options.type.endswith("prefix")
+        if not options.type.startswith("phrase"):
+            return self._across(names, partial(leaves.matching, options, prefix=prefix)), options
+        if extra := body.keys() & {"fuzziness", "minimum_should_match"}:
+            raise unsupported(f"[{min(extra)}] with the type [{options.type}]")
+        build = partial(leaves.phrase, text_of(options.query), slop=options.slop, prefix=prefix)
+        return self._across(names, build), options
 
-    def query_string(self, body: Any) -> Query:
-        options = convert(body, _QueryString, "[query_string]")
-        text = _text(options.query).strip()
+    def simple_query_string(self, body: Any) -> tuple[Query, Boosted]:
+        options = convert(body, clauses.SimpleQueryString, "[simple_query_string]")
+        across = partial(self._across, self._expand(options.fields))
+        return SimpleSyntax(across, options.default_operator.lower() == "and").parse(text_of(options.query)), options
+
+    def query_string(self, body: Any) -> tuple[Query, Boosted]:
+        options = convert(body, clauses.QueryString, "[query_string]")
+        text = text_of(options.query).strip()
         if text in ("", "*", "*:*"):
-            return EVERYTHING if text else NOTHING
+            return EVERYTHING if text else NOTHING, options
         if foreign := _LUCENE_ONLY.search(_QUOTED.sub("q", text)):
             raise unsupported(f"[{foreign[0]}] in [query_string]")
         names = self._expand(options.fields or [options.default_field])
-        syntax = LuceneSyntax(self._names, self._purpose, every_word=options.default_operator.lower() == "and")
-        return self._in_default_fields(syntax.parse(text), names)
+        syntax = LuceneSyntax(self._schema, self._purpose, every_word=options.default_operator.lower() == "and")
+        return self._in_default_fields(syntax.parse(text), names), options
 
-    def _in_default_fields(self, query: Query, names: list[str | None]) -> Query:
+    def _in_default_fields(self, query: Query, names: Names) -> Query:
         if isinstance(query, Bool):
             roles = query.must, query.should, query.must_not, query.filter
             must, should, must_not, narrowing = (
@@ -212,66 +187,119 @@ class Compiler:
             return Bool(must, should, must_not, narrowing, query.minimum)
         if query.field is not None:
             return query
-        if isinstance(query, Words):
-            return self._across(names, lambda field: _in_field(query, field))
-        return self._across(names, lambda field: replace(query, field=field and field.name))
+        return self._across(names, partial(leaves.moved, query))
 
-    def bool_(self, body: Any) -> Query:
-        options = convert(body, _Bool, "[bool]")
-        self._count(1)
-        self._depth += 1
-        if self._depth > MAX_DEPTH:
-            raise Refusal(f"The query is nested more than {MAX_DEPTH} deep.")
-        must, should = (tuple(map(self.compile, listed(each))) for each in (options.must, options.should))
-        must_not, filter = (tuple(map(self.compile, listed(each))) for each in (options.must_not, options.filter))
-        self._depth -= 1
-        minimum = max(
-            _minimum(options.minimum_should_match).of(len(should)), int(bool(should) and not (must or filter))
-        )
-        return Bool(must, should, must_not, filter, minimum)
+    def bool_(self, body: Any) -> tuple[Query, Boosted]:
+        options = convert(body, clauses.Bool, "[bool]")
+        with self._inside():
+            must, should = (tuple(map(self.compile, listed(each))) for each in (options.must, options.should))
+        with self._inside(scoring=False):
+            must_not, filter = (tuple(map(self.compile, listed(each))) for each in (options.must_not, options.filter))
+        least = int(bool(should) and not (must or filter))
+        minimum = max(minimum_of(options.minimum_should_match).of(len(should)), least)
+        return Bool(must, should, must_not, filter, minimum), options
+
+    def dis_max(self, body: Any) -> tuple[Query, Boosted]:
+        options = convert(body, clauses.DisMax, "[dis_max]")
+        with self._inside():
+            return any_of(*map(self.compile, options.queries)), options
+
+    def constant_score(self, body: Any) -> tuple[Query, Boosted]:
+        options = convert(body, clauses.ConstantScore, "[constant_score]")
+        self._gain(Boost(query := self.filter(options.filter), options.boost, constant=True))
+        return query, Boosted()
 
     def _values(self, name: str, values: Sequence[Scalar], prefix: bool = False) -> Query:
-        """As by the default mapping, a string is prose of which one token will do. So will a whole value."""
         if len(values) > MAX_VALUES:
             raise Refusal(f"A query may list at most {MAX_VALUES:,} values.")
-        texts = tuple(text for value in values for text in ([_text(value)] if name == "_id" else _spellings(value)))
-        if name not in WORDED:
-            return self._across(
-                [name], lambda field: Exact(field.name, texts, prefix, not field.whole and field.name != "id")
-            )
-        self._count(len(texts))
-        return any_of(
-            *(Wildcard((f"{t}*",), name) if prefix else Text(t, name, False) for t in texts if words(t) == [t])
+        return self._typed(name, partial(leaves.one_of, values=values, prefix=prefix))
+
+    def term(self, body: Any) -> tuple[Query, Boosted]:
+        name, options = on_field("term", body, clauses.Term)
+        return self._values(name, [options.value]), options
+
+    def terms(self, body: Any) -> tuple[Query, Boosted]:
+        given = dict(convert(body, dict, "[terms]"))
+        options = convert(
+            {"boost": given.pop("boost")} if len(given) > 1 and "boost" in given else {}, Boosted, "[terms]"
         )
+        name, values = only_entry(given, "[terms]")
+        return self._values(name, convert(values, list[Scalar], "[terms]")), options
 
-    def term(self, body: Any) -> Query:
-        name, options = _on_field("term", body, _Term)
-        return self._values(name, [options.value])
+    def ids(self, body: Any) -> tuple[Query, Boosted]:
+        options = convert(body, clauses.Ids, "[ids]")
+        return self._values("_id", options.values), options
 
-    def terms(self, body: Any) -> Query:
-        name, values = only_entry(body, "[terms]")
-        return self._values(name, convert(values, list[Scalar], "[terms]"))
+    def prefix(self, body: Any) -> tuple[Query, Boosted]:
+        name, options = on_field("prefix", body, clauses.Term)
+        return self._values(name, [text_of(options.value)], prefix=True), options
 
-    def prefix(self, body: Any) -> Query:
-        name, options = _on_field("prefix", body, _Term)
-        return self._values(name, [_text(options.value)], prefix=True)
+    def wildcard(self, body: Any) -> tuple[Query, Boosted]:
+        name, options = on_field("wildcard", body, clauses.Term)
+        return self._typed(name, partial(leaves.wildcard, pattern=text_of(options.value))), options
 
-    def range(self, body: Any) -> Query:
+    def fuzzy(self, body: Any) -> tuple[Query, Boosted]:
+        name, options = on_field("fuzzy", body, clauses.Fuzzy)
+        return self._typed(
+            name, partial(leaves.fuzzy, word=text_of(options.value), fuzziness=options.fuzziness)
+        ), options
+
+    def range(self, body: Any) -> tuple[Query, Boosted]:
         name, bounds = only_entry(body, "[range]")
-        ends = convert(bounds, _Range, "[range]")
-        low, high = ([_text(e) for e in pair if e is not None] for pair in ((ends.gt, ends.gte), (ends.lt, ends.lte)))
-        if len(low) > 1 or len(high) > 1:
-            raise unsupported("A [range] with two limits at one end")
-        limits = (low[0] if low else None, high[0] if high else None, ends.gt is None, ends.lt is None)
-        return self._across([name], lambda field: Range(field.name, *limits, as_text=field.whole))
+        ends = convert(bounds, clauses.Range, "[range]")
+        return self._typed(name, partial(leaves.between, ends=ends)), ends
 
-    def match_all(self, body: Any) -> Query:
-        convert(body, Strict, "[match_all]")
-        self._count(1)
-        return EVERYTHING
+    def exists(self, body: Any) -> tuple[Query, Boosted]:
+        options = convert(body, clauses.Exists, "[exists]")
+        inner = [name for name in self._schema.paths() if is_named(name, [options.field, f"{options.field}.*"])]
+        self._count(len(inner))
+        stored = {field.name for name in (options.field, *inner) for field in self._schema.find(name)}
+        return any_of(*map(Range, sorted(stored))), options
+
+    def more_like_this(self, body: Any) -> tuple[Query, Boosted]:
+        options, searcher = convert(body, clauses.MoreLikeThis, "[more_like_this]"), self._schema.searcher
+        names, given = self._expand(options.fields), listed(options.like)
+        addresses = [convert(each, clauses.Address, "[like]") for each in given if isinstance(each, dict)]
+        if len(given) > MAX_FIELDS or any(each.index not in (None, searcher.name) for each in addresses):
+            raise unsupported(f"[like] with a document of another index, or with more than {MAX_FIELDS} items,")
+        ids = [str(each.id) for each in addresses]
+        values = [pair for each in filter(None, searcher.documents(ids)) for pair in flatten(to_source(each))]
+        texts = [each for each in given if isinstance(each, str)] + [v for n, v in values if names.keys() & {None, n}]
+        limits = Limits(options.max_query_terms, options.min_term_freq, options.min_doc_freq)
+        found = searcher.telling_words("\n".join(texts)[:_LIKE], limits)
+        each = tuple(self._across(names, partial(leaves.moved, AnyWord((word,)))) for word in found)
+        minimum = max(minimum_of(options.minimum_should_match).of(len(each)), 1)
+        themselves = () if options.include or not ids else (Exact("id", tuple(ids)),)
+        return Bool(should=each, must_not=themselves, minimum=minimum), options
+
+    def knn(self, body: Any) -> tuple[Query, Boosted]:
+        options, schema = convert(body, clauses.Knn, "[knn]"), self._schema
+        if not (typed := schema.typed(options.field)) or typed.type != "dense_vector":
+            raise Refusal(f"[knn] queries are only supported on [dense_vector] fields, and [{options.field}] is none.")
+        k, among = options.k or max(self._k, 1), self.filter(options.filter) if options.filter else None
+        if (options.num_candidates or k) < k:
+            raise Refusal("[num_candidates] cannot be less than [k]")
+        if not (field := schema.vectors.get(options.field)):  # its first vector is still to come
+            return NOTHING, Boosted()
+        found = schema.searcher.neighbours(field.name, options.query_vector, k, among, options.num_candidates or 0)
+        kept = (
+            len(found.docs)
+            if options.similarity is None
+            else int((found.scores >= field.score_of(options.similarity)).sum())
+        )
+        self._gain(Near(found.docs[:kept], found.scores[:kept] * options.boost))
+        return Exact("id", tuple(head.id for head in found.heads[:kept])), Boosted()
+
+    def match_all(self, body: Any) -> tuple[Query, Boosted]:
+        return EVERYTHING, convert(body, Boosted, "[match_all]")
+
+    def match_none(self, body: Any) -> tuple[Query, Boosted]:
+        return NOTHING, convert(body, Boosted, "[match_none]")
 
 
-_KINDS: dict[str, Callable[[Compiler, Any], Query]] = {
+_KINDS: dict[str, Callable[[Compiler, Any], tuple[Query, Boosted]]] = {
     name.rstrip("_"): getattr(Compiler, name)
-    for name in "match multi_match match_phrase query_string bool_ term terms range prefix match_all".split()
+    for name in """match multi_match match_phrase match_phrase_prefix match_bool_prefix query_string simple_query_string
+        bool_ dis_max constant_score term terms ids range prefix wildcard fuzzy exists more_like_this knn match_all
+        match_none""".split()
 }

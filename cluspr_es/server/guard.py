@@ -2,55 +2,72 @@
 
 import asyncio
 import base64
-import hmac
 import logging
+import time
 import traceback
 import zlib
-from collections.abc import Collection
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from contextlib import suppress
 
 from starlette.requests import ClientDisconnect, Request
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from cluspr_es.errors import ClusprError, StoreError
+from cluspr_es.server.catalog import Caller
+from cluspr_es.server.metrics import Metrics
 from cluspr_es.server.protocol import Refusal, unsupported
 
+HEALTH = "/health"
 MAX_REQUESTS = 64
 MAX_BODY = 100 << 20
 MAX_BODIES = 256 << 20  # of all requests in progress
 BODY_SECONDS, _SLOWEST = 30, 50_000  # a body may take so long, and a second more for so many bytes
 
+Identify = Callable[[Sequence[str]], Awaitable[Caller | None]]
+
 log = logging.getLogger(__name__)
 
 
 class Guard:
-    """Leaves the request's body in `scope["body"]`. The `public` paths hold no data and need no token."""
+    """Leaves the request's `caller` and `body` in its scope. The `public` paths hold no data and need no token."""
 
-    def __init__(self, app: ASGIApp, token: str, hosts: Collection[str], public: Collection[str]) -> None:
+    def __init__(
+        self, app: ASGIApp, identify: Identify, metrics: Metrics, hosts: Collection[str], public: Collection[str]
+    ) -> None:
         self._app = app
-        self._token = token.encode()
+        self._identify = identify
+        self._metrics = metrics
         self._hosts = {host.lower().strip("[]") for host in hosts}
-        self._public = public
-        self._requests = self._bytes = 0
+        self._public = {*public, HEALTH}
+        self._requests = self._unknown = self._bytes = 0
+        metrics.in_progress.set_function(lambda: self._requests)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        started = time.perf_counter()
+
+        async def counting(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                self._metrics.count(scope.get("label", "other"), message["status"], time.perf_counter() - started)
+            await send(message)
+
         try:
-            await self._admit(Request(scope, receive), send)
+            await self._admit(Request(scope, receive), counting)
         except ClientDisconnect:
             pass
         except TimeoutError:
             late = Refusal("The request's body did not arrive in time.", 408, "timeout_exception")
-            await late.response()(scope, receive, send)
+            await late.response()(scope, receive, counting)
         except Exception as error:
-            await _refusal(error).response()(scope, receive, send)
+            await _refusal(error).response()(scope, receive, counting)
 
     async def _admit(self, request: Request, send: Send) -> None:
         scope, headers = request.scope, request.headers
-        self._check_host(headers.get("host", ""))
+        if scope["path"] != HEALTH:  # a probe names the machine by its address
+            self._check_host(headers.get("host", ""))
         if scope["path"] in self._public and scope["method"] in ("GET", "HEAD"):
             await self._app(scope, request.receive, send)
             return
-        self._check_token(headers.get("authorization", ""))
+        scope["caller"] = await self._caller(headers.get("authorization", ""))
         if self._requests >= MAX_REQUESTS:
             raise _busy(f"{MAX_REQUESTS} requests")
         body = bytearray()
@@ -70,15 +87,24 @@ class Guard:
             reason = f"The Host header [{header}] is not a name of this service. Add a name with --allow-host."
             raise Refusal(reason, 403, "security_exception")
 
-    def _check_token(self, header: str) -> None:
+    async def _caller(self, header: str) -> Caller:
         scheme, _, credential = header.partition(" ")
-        offered = [credential.strip().encode()] if scheme.lower() in ("bearer", "apikey") else []
-        if scheme.lower() == "apikey":
+        offered = [credential.strip()] if scheme.lower() in ("bearer", "apikey") else []
+        if scheme.lower() in ("apikey", "basic"):
             with suppress(ValueError):
-                offered.append(base64.b64decode(credential).partition(b":")[2])  # clients encode id:key
-        if not any(hmac.compare_digest(each, self._token) for each in offered):
-            reason = "The token is missing or wrong. Send it as a bearer token or an API key."
-            raise Refusal(reason, 401, "security_exception")
+                offered.append(base64.b64decode(credential).partition(b":")[2].decode())  # after any id or name
+        if self._unknown >= MAX_REQUESTS:
+            raise _busy(f"{MAX_REQUESTS} tokens to check")
+        self._unknown += 1
+        try:
+            if caller := await self._identify(offered):
+                return caller
+        except ClusprError as error:  # its message is not for someone unknown
+            raise Refusal("The token cannot be checked now.", _refusal(error).status, "security_exception") from None
+        finally:
+            self._unknown -= 1
+        reason = "The token is missing or wrong. Send it as a bearer token, an API key or a password."
+        raise Refusal(reason, 401, "security_exception")
 
     async def _read(self, request: Request, body: bytearray, clock: asyncio.Timeout) -> None:
         _check_size(int(request.headers.get("content-length", 0)))

@@ -8,12 +8,13 @@ from msgspec.structs import asdict
 
 from cluspr_es.documents import Document
 from cluspr_es.fields.flat import flatten
-from cluspr_es.search.searcher import Page, Searcher, Snippet
+from cluspr_es.fields.vectors import without
+from cluspr_es.search.searcher import Page, Snippet
 from cluspr_es.server.dsl import MAX_FIELDS
-from cluspr_es.server.protocol import Strict, convert, listed
-from cluspr_es.server.source import SourceNames, is_named, to_source
+from cluspr_es.server.protocol import Count, Strict, convert, listed
+from cluspr_es.server.schema import Schema
+from cluspr_es.server.source import is_named, to_source
 
-Count = Annotated[int, Meta(ge=0)]
 Tag = Annotated[str, Meta(max_length=256)]
 Tags = Tag | Annotated[list[Tag], Meta(min_length=1, max_length=1)]
 
@@ -33,17 +34,18 @@ class _Request(_Style, kw_only=True):
 
 
 class Highlighter:
-    def __init__(self, searcher: Searcher, page: Page, request: dict[str, Any]) -> None:
+    def __init__(self, schema: Schema, page: Page, request: dict[str, Any]) -> None:
         common = asdict(convert(request, _Request, "[highlight]"))
         fields = common.pop("fields")
         self._styles = {name: convert(common | own, _Style, "[highlight]") for name, own in fields.items()}
-        self._names = SourceNames(lambda: searcher.fields)
+        self._names = schema
         self._page = page
 
     def entry(self, at: int) -> dict[str, Any]:
         """The `highlight` entry of a hit, if anything is marked."""
         hit, values = self._page.hits[at], dict[str, list[str]]()
-        for name, value in flatten(to_source(Document(hit.id, hit.opening, hit.title, hit.fields))):
+        worded = without(hit.fields, list(self._names.vectors.values()))
+        for name, value in flatten(to_source(Document(hit.id, hit.opening, hit.title, worded))):
             values.setdefault(name, []).append(value)
         found = {
             name: [_tagged(fragment, style) for fragment in fragments]

@@ -1,7 +1,8 @@
 """Elasticsearch's conventions: JSON in and out, options that are refused unless known, and the form of an error."""
 
 import re
-from typing import Any, TypeVar
+import time
+from typing import Annotated, Any, TypeVar
 
 import msgspec
 from starlette.responses import Response
@@ -18,6 +19,11 @@ from cluspr_es.errors import (
 )
 
 T = TypeVar("T")
+Json = dict[str, Any]
+Count = Annotated[int, msgspec.Meta(ge=0)]
+Scalar = str | bool | int | float
+
+MAX_WINDOW = 10_000
 
 SHARDS = {"total": 1, "successful": 1, "failed": 0}
 HEADERS = {"x-elastic-product": "Elasticsearch", "cache-control": "no-store", "x-content-type-options": "nosniff"}
@@ -39,6 +45,10 @@ class Strict(msgspec.Struct, forbid_unknown_fields=True):
     """Whatever a subclass does not declare is refused by name."""
 
 
+class Boosted(Strict, kw_only=True):
+    boost: Annotated[float, msgspec.Meta(ge=0, le=1e9)] = 1.0
+
+
 class Refusal(Exception):
     def __init__(self, reason: str, status: int = 400, type: str = "illegal_argument_exception") -> None:
         super().__init__(reason)
@@ -49,10 +59,13 @@ class Refusal(Exception):
     def of(cls, error: ClusprError) -> "Refusal":
         return next(cls(str(error), status, type) for kind, status, type in _FAILURES if isinstance(error, kind))
 
+    def body(self) -> Json:
+        return {"error": {"root_cause": [self.cause], **self.cause}, "status": self.status}
+
     def response(self) -> Response:
-        response = answer({"error": {"root_cause": [self.cause], **self.cause}, "status": self.status}, self.status)
+        response = answer(self.body(), self.status)
         if self.status == 401:
-            response.headers["www-authenticate"] = "Bearer, ApiKey"
+            response.headers["www-authenticate"] = "Bearer, ApiKey"  # Basic works too, but would make a browser ask
         return response
 
 
@@ -60,13 +73,13 @@ def unsupported(what: str) -> Refusal:
     return Refusal(f"{what} is not supported.")
 
 
-def require_index(name: str | None, served: str) -> None:
-    if name not in (None, served):
-        raise Refusal(f"no such index [{name}]: this service has [{served}].", 404, "index_not_found_exception")
+def answer(value: Any, status: int = 200, pretty: bool = False) -> Response:
+    data = msgspec.json.encode(value)
+    return Response(msgspec.json.format(data) + b"\n" if pretty else data, status, HEADERS, "application/json")
 
 
-def answer(value: Any, status: int = 200) -> Response:
-    return Response(msgspec.json.encode(value), status, HEADERS, "application/json")
+def took(started: float) -> int:
+    return int((time.perf_counter() - started) * 1000)
 
 
 def decode(data: bytes, where: str) -> dict[str, Any]:
@@ -93,14 +106,14 @@ def only_entry(value: Any, where: str) -> tuple[str, Any]:
     return next(iter(value.items()))
 
 
-def seconds(value: Any) -> float | None:
+def seconds(value: Any, name: str = "timeout") -> float | None:
     """A time as Elasticsearch spells it. -1 leaves it to the service."""
     if value in (None, -1, "-1"):
         return None
     if not (found := re.fullmatch(rf"(\d{{1,12}}(?:\.\d+)?)({'|'.join(_UNITS)})", str(value))):
-        raise Refusal(f"[timeout] takes a number and a unit, such as 500ms or 2m, not [{value}].")
+        raise Refusal(f"[{name}] takes a number and a unit, such as 500ms or 2m, not [{value}].")
     return float(found[1]) * _UNITS[found[2]]
 
 
-def listed(value: T | list[T]) -> list[T]:
+def listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]

@@ -20,23 +20,27 @@ _HEALTH_SECONDS = 3.0
 
 
 class Runner:
-    def __init__(self, docs: Collection) -> None:
-        self._docs = docs
+    """`timeout` limits the searches that do not choose."""
+
+    def __init__(self, timeout: float) -> None:
+        self.timeout = timeout
         self._threads = ThreadPoolExecutor(THREADS, "cluspr-serve")
-        self._own_thread = ThreadPoolExecutor(1, "cluspr-health")
-        self._probe: asyncio.Future[Any] | None = None
+        self._own_threads = ThreadPoolExecutor(THREADS, "cluspr-glance")
+        self._probe: asyncio.Task[Any] | None = None
         self._stopping = False
 
     def stop(self) -> None:
         self._stopping = True
 
-    async def read(self, request: Request, action: Callable[[Searcher], T], timeout: float) -> T:
+    async def read(
+        self, request: Request, docs: Collection, action: Callable[[Searcher], T], timeout: float | None = None
+    ) -> T:
         """The time runs from now, in the queue too. The answer does not wait for a thread that the store holds up."""
-        context = ReadContext(timeout)
-        work = asyncio.wrap_future(self._threads.submit(self._docs.read, action, context))
+        context = ReadContext(timeout or self.timeout)
+        work = asyncio.wrap_future(self._threads.submit(docs.read, action, context))
         try:
             while not (await asyncio.wait([work], timeout=_GLANCE))[0]:
-                self._check(context)
+                _check(docs, context)
                 if self._stopping:
                     raise Refusal("The service is stopping.", 503, "node_closed_exception")
                 if await request.is_disconnected():
@@ -46,25 +50,34 @@ class Runner:
             context.cancel("The search was called off.")
             work.cancel()
 
-    def _check(self, context: ReadContext) -> None:
+    async def glance(self, docs: Collection, action: Callable[[Searcher], T], patient: bool = True) -> T:
+        """A look at the current commit, which never waits behind a search. If `patient`, it waits for the replica."""
+        work, waited = asyncio.wrap_future(self._own_threads.submit(docs.read, action)), 0.0
         try:
-            context.check()
-        except DeadlineError:
-            if self._docs.is_syncing:
-                raise _syncing() from None
-            raise
+            while not (await asyncio.wait([work], timeout=_HEALTH_SECONDS))[0]:
+                if not docs.is_syncing:
+                    raise StoreError(f"The store has not answered for {_HEALTH_SECONDS:g} seconds.")
+                if not patient or self._stopping or (waited := waited + _HEALTH_SECONDS) >= self.timeout:
+                    raise _syncing()
+            return work.result()
+        finally:
+            work.cancel()
 
-    async def check_store(self) -> None:
-        """It never waits behind a search, and callers that arrive together share one request to the store."""
+    async def check_store(self, docs: Collection) -> None:
+        """Callers that arrive together share one request to the store."""
         if self._probe is None or self._probe.done():
-            self._probe = asyncio.wrap_future(self._own_thread.submit(self._docs.read, lambda _: None))
-            self._probe.add_done_callback(asyncio.Future.exception)  # all who wait for it may have gone
-        probe = self._probe
-        if not (await asyncio.wait([probe], timeout=_HEALTH_SECONDS))[0]:
-            if self._docs.is_syncing:
-                raise _syncing()
-            raise StoreError(f"The store has not answered for {_HEALTH_SECONDS:g} seconds.")
-        probe.result()
+            self._probe = asyncio.create_task(self.glance(docs, lambda _: None, patient=False))
+            self._probe.add_done_callback(lambda done: done.cancelled() or done.exception())  # all may have gone
+        await asyncio.shield(self._probe)
+
+
+def _check(docs: Collection, context: ReadContext) -> None:
+    try:
+        context.check()
+    except DeadlineError:
+        if docs.is_syncing:
+            raise _syncing() from None
+        raise
 
 
 def _syncing() -> Refusal:

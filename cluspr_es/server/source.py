@@ -1,12 +1,12 @@
 """An Elasticsearch `_source` becomes a document, and comes back as it was sent."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from typing import Any
 
 from cluspr_es.documents import Document
-from cluspr_es.query.names import BUILT_IN, Field, FieldNames
-from cluspr_es.server.protocol import Refusal, Strict, listed
+from cluspr_es.server.protocol import Json, Refusal, Strict, listed
 
 OWN_ID = "_source.id"  # the field that holds a source's `id`, since in a query `id` is the document's
 
@@ -14,24 +14,13 @@ OWN_ID = "_source.id"  # the field that holds a source's `id`, since in a query 
 class Selection(Strict):
     includes: str | list[str] = ""
     excludes: str | list[str] = ""
+    exclude_vectors: bool = False
 
 
-class SourceNames(FieldNames):
-    """As in Elasticsearch, letter case matters, and a field that no document has matches nothing."""
-
-    def _called(self, name: str) -> list[str]:
-        if name in ("id", "_id"):
-            return [OWN_ID if name == "id" and OWN_ID in self.stored() else "id"]
-        return [name] if name in BUILT_IN or name in self.stored() else []
-
-    def introduces_value(self, name: str) -> bool:
-        return True
-
-    def require(self, name: str) -> list[Field]:
-        return self.find(name)
+Wanted = bool | str | list[str] | Selection
 
 
-def to_document(id: str, source: dict[str, Any]) -> Document:
+def to_document(id: str, source: Json) -> Document:
     """A `title` or `text` that is empty or no string stays among the fields, where queries still find it."""
     if reserved := source.keys() & {"_id", "_index", "_source", OWN_ID}:
         raise Refusal(f"[{min(reserved)}] is a metadata field and cannot be inside a document.")
@@ -40,7 +29,7 @@ def to_document(id: str, source: dict[str, Any]) -> Document:
     return Document(id, own.get("text", ""), own.get("title", ""), fields)
 
 
-def to_source(document: Document) -> dict[str, Any]:
+def to_source(document: Document) -> Json:
     own = {name: value for name, value in (("title", document.title), ("text", document.text)) if value}
     return {"id" if name == OWN_ID else name: value for name, value in document.fields.items()} | own
 
@@ -50,12 +39,12 @@ def is_named(name: str, patterns: Sequence[str]) -> bool:
     return any(fnmatchcase(name, pattern.replace("[", "[[]").replace("?", "[?]")) for pattern in patterns)
 
 
-def needs_text(wanted: bool | str | list[str] | Selection) -> bool:
+def needs_text(wanted: Wanted) -> bool:
     return bool(select({"text": "any"}, wanted).get("_source"))
 
 
-def select(source: dict[str, Any], wanted: bool | str | list[str] | Selection) -> dict[str, Any]:
-    """The `_source` entry of a hit, if one is wanted."""
+def select(source: Json, wanted: Wanted, vectors: Sequence[str] = ()) -> Json:
+    """The `_source` entry of a hit, if one is wanted. `vectors` names the fields that hold such."""
     if isinstance(wanted, bool):
         return {"_source": source} if wanted else {}
     wanted = wanted if isinstance(wanted, Selection) else Selection(wanted)
@@ -63,11 +52,16 @@ def select(source: dict[str, Any], wanted: bool | str | list[str] | Selection) -
         [name + inside for name in listed(names) if name for inside in ("", ".*")]
         for names in (wanted.includes, wanted.excludes)
     )
+    excludes += vectors if wanted.exclude_vectors else ()
+    return {"_source": pruned(source, lambda at: not is_named(at, excludes) and is_named(at, includes or ["*"]))}
+
+
+def pruned(whole: Json, is_wanted: Callable[[str], bool]) -> Json:
+    """With only the values whose dotted paths are wanted, and the objects and lists that lead to them."""
+    is_wanted = lru_cache(None)(is_wanted)
 
     def keeps(path: str, value: Any) -> bool:
-        if isinstance(value, dict | list) and value:
-            return True
-        return not is_named(path, excludes) and (not includes or is_named(path, includes))
+        return bool(isinstance(value, dict | list) and value) or is_wanted(path)
 
     def prune(path: str, value: Any) -> Any:
         if isinstance(value, dict):
@@ -77,4 +71,4 @@ def select(source: dict[str, Any], wanted: bool | str | list[str] | Selection) -
             return [left for item in value if keeps(path, left := prune(path, item))]
         return value
 
-    return {"_source": prune("", source)}
+    return prune("", whole)

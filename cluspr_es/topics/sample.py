@@ -13,6 +13,7 @@ from cluspr_es.clustering.matrices import column_counts
 from cluspr_es.commit.settings import Settings
 from cluspr_es.documents import Document
 from cluspr_es.fields.flat import flatten
+from cluspr_es.fields.vectors import without
 from cluspr_es.index.snapshot import Snapshot
 from cluspr_es.segment.lazy import lazy
 from cluspr_es.text.analysis import Analyzer, words
@@ -96,7 +97,8 @@ def draw(snapshot: Snapshot, numbers: np.ndarray, limit: int) -> Drawn:
 
 
 def _excerpts(snapshot: Snapshot, numbers: np.ndarray) -> list[Document]:
-    documents = [Document(part.id, part.text, part.title, part.fields) for part in snapshot.parts(numbers)]
+    parts, vectors = snapshot.parts(numbers), snapshot.settings.vector_fields
+    documents = [Document(part.id, part.text, part.title, without(part.fields, vectors)) for part in parts]
     long = np.flatnonzero((extents := snapshot.extents(numbers)) > 1)
     middles = snapshot.parts(numbers[long] + extents[long] // 2) if len(long) else []
     for at, middle in zip(long.tolist(), middles, strict=True):

@@ -4,8 +4,11 @@ from collections.abc import Iterable, Sequence
 from itertools import compress
 
 import numpy as np
+from msgspec.structs import replace
 
+from cluspr_es.commit.revision import Revision
 from cluspr_es.documents import Document, Skipped
+from cluspr_es.index.originals import origins_of
 from cluspr_es.index.snapshot import Snapshot
 from cluspr_es.reports import Report
 from cluspr_es.sources.stream import Arrived
@@ -24,6 +27,21 @@ def add(snapshot: Snapshot, session: Session | None, documents: Iterable[Documen
         update.remove(numbers[numbers >= 0])
     for batch in in_batches(documents):
         update.add(batch)
+    return update.finish()
+
+
+def revise(session: Session, revision: Revision) -> Report:
+    """A document that is only amended stays its file's, and so keeps its original."""
+    if revision.settings and revision.settings != session.snapshot.settings:
+        session.commit(replace(session.contents, settings=revision.settings))
+    snapshot = session.snapshot
+    update = Update(snapshot, session)
+    update.remove((numbers := snapshot.find(revision.deleted)).compress(numbers >= 0))
+    for batch in in_batches(revision.written):
+        update.add(batch)
+    for batch in in_batches(revision.amended):
+        origins = origins_of(snapshot, snapshot.find([document.id for document in batch]))
+        update.add(batch, [origin._replace(file_time=False) for origin in origins])  # it may be what was amended
     return update.finish()
 
 

@@ -96,10 +96,9 @@ class Session:
                 replica.sync()
 
     def builder(self) -> Builder:
-        snapshot = self.snapshot
-        return Builder(
-            self.uploader, snapshot.analyzer, snapshot.model if snapshot.settings.vectors else None, self.pool
-        )
+        snapshot, settings = self.snapshot, self.snapshot.settings
+        model = snapshot.model if settings.vectors else None
+        return Builder(self.uploader, snapshot.analyzer, model, self.pool, settings.vector_fields)
 
     def finish(self, builder: Builder, older: tuple[SegmentInfo, ...]) -> Draft:
         draft = builder.finish()

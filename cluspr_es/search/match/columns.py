@@ -157,6 +157,9 @@ def with_any_value(inputs: Inputs, name: str) -> Numbers:
     snapshot = inputs.snapshot
     if name == "id":
         return everything(snapshot)
+    if any(field.name == name for field in snapshot.settings.vector_fields):
+        held = [own[1] + base for base, segment in snapshot if (own := segment.stored.field_vectors.get(name))]
+        return (docs := np.concatenate([NONE, *held])).compress(snapshot.alive.take(docs))
     rows = column(snapshot, name)
     if name != "text":
         return rows.documents(rows.used)

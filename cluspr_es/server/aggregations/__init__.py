@@ -1,0 +1,1 @@
+"""Aggregations, exact and over every match."""
