@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test check lock
+.PHONY: demo test clients check lock
 
 # Index the example notes into .demo, on the embedded store, and search them.
 demo: .venv/installed
@@ -10,6 +10,9 @@ demo: .venv/installed
 
 test: .venv/installed-dev
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+# Real clients for the tests to run against the service. They need npm, and an older `elasticsearch` than ours.
+clients: .venv/clients/installed
 
 check: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -27,4 +30,11 @@ lock:
 
 .venv/installed-dev: .venv/installed
 	$(BIN)/pip install --quiet --constraint requirements.lock --editable '.[dev]'
+	touch $@
+
+.venv/clients/installed: tests/clients/requirements.txt tests/clients/package.json
+	$(PYTHON) -m venv .venv/clients
+	.venv/clients/bin/pip install --quiet --no-compile --requirement tests/clients/requirements.txt
+	cp tests/clients/package.json .venv/clients
+	npm install --silent --ignore-scripts --prefix .venv/clients
 	touch $@

@@ -42,6 +42,7 @@ class Service:
         data = json.dumps(body) if isinstance(body, dict) else body
         connection.request(method, path.replace("@", self.index), data, headers)
         response = connection.getresponse()
-        answer = response.status, json.loads(response.read())
+        data, is_json = response.read(), response.headers["content-type"] == "application/json"
+        answer = response.status, json.loads(data) if data and is_json else data.decode()
         connection.close()
         return answer

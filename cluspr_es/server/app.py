@@ -110,6 +110,7 @@ class Service:
         on_none: Table = [
             ("GET", "/", self._about),
             ("GET", "/metrics", self._figures),
+            ("GET", "/_data_stream/{id}", indices.data_stream),
             ("GET", "/_cluster/health", indices.health),
             ("GET", "/_cluster/health/{index:indices}", indices.health),
             *(("GET POST", f"/_search/scroll{id}", reads.scroll) for id in ("", "/{id}")),

@@ -6,6 +6,8 @@ from itertools import groupby
 from operator import attrgetter
 from typing import Any, Literal
 
+import msgspec
+
 from cluspr_es.collection import WRITER, Revision
 from cluspr_es.query.tree import EVERYTHING, Purpose
 from cluspr_es.search.searcher import Searcher
@@ -38,6 +40,7 @@ class _ByQuery(_Write):
     wait_for_completion: Literal["true"] = "true"
     slices: int | str = 1
     scroll_size: int = 0
+    source: Any = msgspec.field(default=None, name="_source")  # no document is shown
 
 
 class Changes:

@@ -102,6 +102,9 @@ class Indices:
     async def alias(self, call: Call) -> Json:
         raise Refusal(f"alias [{call.id}] missing", 404, "aliases_not_found_exception")
 
+    async def data_stream(self, call: Call) -> Json:
+        raise no_index(str(call.id))
+
     async def refresh(self, call: Call) -> Json:
         await self._named(call)
         return {"_shards": SHARDS}

@@ -37,9 +37,9 @@ class _Property(Strict):
     dims: int | None = None
     element_type: Literal["float"] = "float"
     similarity: str = "cosine"
+    store: bool = False
     # These say how Lucene should store a field.
     index: bool = True
-    store: bool = False
     doc_values: bool = True
     norms: bool = True
     eager_global_ordinals: bool = False
@@ -127,8 +127,8 @@ def _property(name: str, body: Json) -> _Property:
     if (kind := body.get("type", "object")) not in (*TYPES, "object"):
         raise Refusal(f"The type [{kind}] of [{name}] is not supported. Use one of: {', '.join(TYPES)}, object.")
     own = convert(body, _Property, f"the mapping of [{name}]")
-    if own.properties and kind != "object":
-        raise unsupported(f"[properties] in the mapping of [{name}]")
+    if own.store or (own.properties and kind != "object"):
+        raise unsupported(f"[{'store' if own.store else 'properties'}] in the mapping of [{name}]")
     if not _ISO_FORMATS.issuperset(own.format.split("||")):
         raise unsupported(f"The format [{own.format}] of [{name}]")
     return own

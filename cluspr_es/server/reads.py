@@ -97,11 +97,9 @@ class Reads:
         return _total_as_number(answer) if as_number else answer
 
     async def _search(self, call: Call, index: str, lenient: bool, body: Json) -> Json:
-        started, timeout, span, pit = (
-            time.perf_counter(),
-            *(body.pop(key, None) for key in ("timeout", "scroll", "pit")),
-        )
-        request = convert(body, Search, "a search")
+        started = time.perf_counter()
+        timeout, span, pit = (body.pop(key, None) for key in ("timeout", "scroll", "pit"))
+        request = convert({"_source": False} | body if "stored_fields" in body else body, Search, "a search")
         noted = {key: value for key, value in body.items() if key != "typed_keys"}
 
         async def ask(served: Served, request: Search, point: Cursor | None = None) -> Json:

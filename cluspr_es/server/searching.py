@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from msgspec import field
@@ -62,6 +62,7 @@ class Search(Get):
     aggregations: Json | None = None
     typed_keys: bool = False
     highlight: Json | None = None
+    stored_fields: list[Literal["*"]] | None = None  # there are none, but asking leaves out the source
     ext: _Extension | None = None
 
     def __post_init__(self) -> None:
