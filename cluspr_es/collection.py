@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from threading import Event
@@ -288,7 +288,7 @@ class Collection:
 
         snapshot = self._refresher.read(lambda snapshot: snapshot)
         location, id = make(self._location, name, snapshot.settings, snapshot.files.keys.header)
-        self.change_team(lambda team: team.with_made(name, Made(name, id, maker)))
+        self.change_team(lambda team: team.with_made(name, Made(name, id, maker, snapshot.files.keys.header.key)))
         return Collection(location)
 
     def open_beside(self, made: Made) -> Collection:
@@ -421,12 +421,20 @@ class Collection:
         return damage
 
     def rotate_key(self) -> Path:
-        """Reseal everything under a new key, and return the path of its file."""
+        """Reseal everything under a new key, also what was made beside it, and return the path of the key's file."""
+        key = self._reseal()
+        for made in self.read(lambda searcher: searcher.team).made:
+            with suppress(NotFoundError), self.open_beside(moved := replace(made, key=key)) as beside:
+                beside._reseal(key)
+                self.change_team(partial(Team.replacing, old=made, new=moved))
+        return self.key_file
+
+    def _reseal(self, key: str | None = None) -> str:
         from cluspr_es.writing.resealing import rotate
 
-        self._write(lambda session: rotate(session, self._location.keyring), tidy=False)
+        self._write(lambda session: rotate(session, self._location.keyring, key), tidy=False)
         self._location.watermark.cache.unlink(missing_ok=True)
-        return self.key_file
+        return self._refresher.snapshot.files.keys.header.key
 
     def copy(
         self,

@@ -169,6 +169,14 @@ class Decoder:
             zip(accumulate(gaps), map(json.loads(tables[f"values/{name}/0"]).__getitem__, ordinals), strict=True)
         )
 
+    def vectors(self, name):
+        """Of a vector field in the first segment, by their documents' numbers."""
+        segment = self.manifest["segments"][0]
+        tables, data = self.bundle(segment["tables"]), self.file(dict(segment["field_vectors"])[name])
+        order, owners = (numbers(tables[f"vectors:{name}/{part}"], 4) for part in ("order", "owners"))
+        stored = struct.iter_unpack(f"{len(data) // len(order)}b", data)
+        return {owners[number]: row for number, row in zip(order, stored, strict=True)}
+
     def holds(self, id):
         """Whether a table of ids lists this id, deleted or not."""
         hashed = hashlib.blake2b(b"\0" + id.encode(), key=self.key(b"document ids"), digest_size=10).digest()

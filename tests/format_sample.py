@@ -35,10 +35,11 @@ FROM_FILE = Document(
     "Tide table",
     {"modified": "2001-09-09T01:46:40+00:00", "path": "tides.txt", "type": "txt"},
 )
+BUOY = Document("buoy", "A buoy lies off the point.", fields={"bearing": [0.6, 0.8]})
 
 
 def live(format):
-    return LIVE + [FROM_FILE] * (format > 1)
+    return LIVE + [BUOY, FROM_FILE] * (format > 1)
 
 
 def make():
@@ -48,7 +49,9 @@ def make():
         with Collection.open(
             "sample", home, home / "store.db", True, key_file=home / "public.key", model="none"
         ) as docs:
-            docs.add(LOG + NOTES)
+            docs.add_vector_field("bearing", 2)
+            docs.add(LOG + NOTES + [BUOY])
+            docs.add_user("keeper", "reader")
             (home / "tides.txt").write_bytes(ORIGINAL)
             os.utime(home / "tides.txt", (1e9, 1e9))
             docs.keep_originals()

@@ -53,6 +53,7 @@ def test_the_decoder_finds_positions_values_and_originals(local):
     ]
     assert list(decoder.occurrences("deliveri")) == [(120, "title", 0, "delivery")]
     assert decoder.column("night") == [(night, night) for night in range(120)]
+    assert decoder.vectors("bearing") == {133: (95, 127)}  # the manual has ten parts
     assert decoder.originals() == {"tides.txt": ORIGINAL}
 
 
@@ -60,7 +61,9 @@ def test_the_decoder_finds_positions_values_and_originals(local):
 def test_the_product_opens_the_sample_and_adds_to_it(site, format):
     with copy_of(format, site).open() as docs:
         assert list(docs.export()) == live(format) and docs.verify().damage == []
-        assert format == 1 or docs.original("tides.txt").read() == ORIGINAL
+        if format > 1:
+            assert docs.original("tides.txt").read() == ORIGINAL and [user.name for user in docs.users()] == ["keeper"]
+            assert [(hit.id, hit.score) for hit in docs.knn("bearing", [1, 0])] == [("buoy", pytest.approx(0.8))]
         assert {hit.id for hit in docs.search('"lock the gate" OR März', mode="lexical").hits} == {"manual", "visit"}
         assert docs.count("fog night:[0 TO 5]") == 2 and docs.count("date:2024-03") == 1
         report = docs.add(LIVE + documents(1))

@@ -157,19 +157,31 @@ def test_a_collection_that_was_not_given_stays_hidden(site):
         docs.drop()
 
 
-def test_the_first_key_recovers_what_was_made(site, tmp_path):
+@pytest.mark.parametrize("rotated", [False, True])
+def test_the_first_key_recovers_what_was_made(site, tmp_path, rotated):
     made, backup = f"{site.name}-made", tmp_path / "backup.key"
     with Service(site) as service:
         site.run("keys", "export", backup)
         assert service.ask("PUT", f"/{made}/_doc/a", {"text": "kept"})[0] == 201
+        if rotated:
+            with site.open() as docs:
+                backup = shutil.copy(docs.rotate_key(), tmp_path)
+            assert service.ask("GET", f"/{made}/_doc/a")[0] == 200
     shutil.rmtree(site.home)
     site.run("keys", "import", backup)
     with Service(site) as service:
         assert service.ask("GET", f"/{made}/_doc/a")[1]["_source"] == {"text": "kept"}
     shutil.rmtree(site.home)
-    site.run("keys", "import", backup, "--collection", made)
-    assert site.json("get", "a", "--collection", made)["text"] == "kept"
-    site.run("drop", "--yes", "--collection", made)
+    with site.open(name=made, key_file=backup) as docs:
+        assert docs.get("a").text == "kept"
+        docs.drop()
+
+
+def test_a_passphrase_covers_each_copy_of_the_key(local):
+    with local.create() as docs:
+        docs.make_beside("made").close()
+    local.run("keys", "protect", env={"CLUSPR_PASSPHRASE": "open sesame"})
+    assert [bool(json.loads(path.read_text())["argon2id"]) for path in files(local.home / "keys")] == [True, True]
 
 
 def test_users_by_the_command_on_two_edges(site, tmp_path):

@@ -33,6 +33,7 @@ class Made(msgspec.Struct, frozen=True):
     name: str
     id: str
     maker: str  # a user's digest, or empty for the owner
+    key: str  # the id of the one that it was last given
 
 
 class Team(msgspec.Struct, frozen=True):
@@ -61,3 +62,6 @@ class Team(msgspec.Struct, frozen=True):
 
     def with_made(self, name: str, made: Made | None) -> "Team":
         return replace(self, made=(*(each for each in self.made if each.name != name), *filter(None, [made])))
+
+    def replacing(self, old: Made, new: Made) -> "Team":
+        return self.with_made(old.name, new) if old in self.made else self

@@ -3,6 +3,7 @@
 import getpass
 import os
 import sys
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -82,14 +83,11 @@ class Keyring:
         if self.first.exists():
             problem = f"Wrong key: {self.first} is key {_read(self.first).id}"
         cure = f"Add that key with `cluspr keys import FILE --collection {self._name}`, or set CLUSPR_KEY_FILE."
-        for path in [] if self._given else sorted(self.first.parent.glob("*.key")):
-            with suppress(WrongKeyError):
-                if _read(path).id == id:
-                    cure = (
-                        f"That is {path}, which was made or imported for another collection. Unless it is meant for "
-                        f"both, someone who holds it has replaced {self._name!r}. If it is: {cure}"
-                    )
-                    break
+        if path := next(self._copies(id), None):
+            cure = (
+                f"That is {path}, which was made or imported for another collection. Unless it is meant for "
+                f"both, someone who holds it has replaced {self._name!r}. If it is: {cure}"
+            )
         return WrongKeyError(f"{problem}, and the collection is sealed under key {id}. {cure}")
 
     def load(self, id: str) -> tuple[Path, KeyFile]:
@@ -147,11 +145,20 @@ class Keyring:
         self.add(KeyFile.wrap(secret, passphrase))
         return self.unlock(Header(collection, key_id(secret)))
 
+    def _copies(self, id: str) -> Iterator[Path]:
+        """The home's files of this key, whichever collection has them."""
+        for path in [] if self._given else sorted(self.first.parent.glob("*.key")):
+            with suppress(WrongKeyError):
+                if _read(path).id == id:
+                    yield path
+
     def protect(self, id: str, passphrase: str) -> Path:
         """Put a key under a new passphrase. The file is replaced in one step, by the same key."""
         if not passphrase:
             raise UsageError("The passphrase is empty.")
         path = self.load(id)[0]
-        save(path.resolve(), KeyFile.wrap(self._secret(id), passphrase), replace=True)
+        protected = KeyFile.wrap(self._secret(id), passphrase)
+        for copy in [path, *self._copies(id)]:
+            save(copy.resolve(), protected, replace=True)
         self._asked = passphrase
         return path

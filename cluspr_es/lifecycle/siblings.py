@@ -45,6 +45,7 @@ def find(first: Location, made: Made) -> Location:
         raise NotFoundError(f"There is no collection {location}.")
     if known and known.collection != made.id:
         location.watermark.forget()
-    if not location.keyring.find(header.key) and (key := first.keyring.find(header.key)):
-        location.keyring.add(key[1])
+    for id in (header.key, made.key):
+        if not location.keyring.find(id) and (key := first.keyring.find(id)):
+            location.keyring.add(key[1])
     return location

@@ -83,7 +83,7 @@ class Catalog:
         made = (await self._team(self.first)).made
         if not self._changing.locked():
             for name in [name for name, served in self._opened.items() if served.made not in made]:
-                self._opened.pop(name).docs.close()  # another edge has dropped it
+                self._opened.pop(name).docs.close()  # it was dropped elsewhere, or has a new key
         return made
 
     async def _open(self, made: Made | None) -> Served | None:

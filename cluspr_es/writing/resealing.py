@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from cluspr_es.commit.manifest import Clustering, Manifest, Resealing
 from cluspr_es.commit.manifest_store import random_id
 from cluspr_es.commit.settings import Settings
-from cluspr_es.crypto.keys import Keys
+from cluspr_es.crypto.keys import Header, Keys
 from cluspr_es.edge.keyring import Keyring
 from cluspr_es.index.originals import entries_of
 from cluspr_es.index.snapshot import Snapshot
@@ -39,10 +39,14 @@ class Carried(NamedTuple):
     sources: dict[str, Source]
 
 
-def rotate(session: Session, keyring: Keyring) -> None:
-    """The new key is durable before anything is sealed under it, and the old key's file is left alone."""
+def rotate(session: Session, keyring: Keyring, to: str | None = None) -> None:
+    """To the key with that id, or a new one. It is durable before it is used, and the old one's file stays."""
     old, begun = session.snapshot, session.snapshot.manifest.resealing
-    keys = keyring.successor(old.files.keys.header, begun.key if begun else None)
+    header = old.files.keys.header
+    if to:
+        keys = keyring.unlock(Header(header.collection, to))
+    else:
+        keys = keyring.successor(header, begun.key if begun else None)
     log.info("Resealing under the key %s", keyring.load(keys.header.key)[0])
 
     def documents(at: int) -> Iterable[ReadBack]:
