@@ -1,4 +1,4 @@
-# One Elasticsearch on this machine's loopback. Copy .env.example to .env and set the password first.
+# One Elasticsearch and the service, on this machine's loopback. Copy .env.example to .env and set the password first.
 name: cluspr
 
 services:
@@ -23,5 +23,29 @@ services:
       retries: 60
     restart: unless-stopped
 
+  cluspr:
+    build: .
+    # On the host's network both it and the store are on loopback, the only place where plain HTTP is allowed.
+    network_mode: host
+    command: [serve, --port, "${CLUSPR_PORT:-9280}"]
+    environment:
+      CLUSPR_STORE: http://127.0.0.1:${ELASTIC_PORT:-9200}
+      CLUSPR_USERNAME: elastic
+      CLUSPR_PASSWORD: ${ELASTIC_PASSWORD:?set it in .env}
+      CLUSPR_SERVE_TOKEN: ${CLUSPR_SERVE_TOKEN:-}
+    volumes:
+      - edge:/var/lib/cluspr
+    depends_on:
+      elasticsearch:
+        condition: service_healthy
+    healthcheck:
+      test: [CMD, python, -c, "import urllib.request as u; u.urlopen('http://127.0.0.1:${CLUSPR_PORT:-9280}/health')"]
+      interval: 10s
+      timeout: 5s
+      start_period: 5m
+    profiles: [service]
+    restart: unless-stopped
+
 volumes:
   data:
+  edge:
