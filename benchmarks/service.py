@@ -1,4 +1,4 @@
-"""Time `cluspr serve` against the library, then let 16 clients search it during indexing and a re-clustering.
+"""Time `cluspr serve` against the library. Then scroll it, and let 16 clients search it, while it is written to.
 
 The corpus is JSON Lines of {"_id", "text"} or a folder of .txt files; the query file is JSON Lines with "text".
 """
@@ -18,6 +18,7 @@ from contextlib import contextmanager
 from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
+from threading import Event
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -34,6 +35,7 @@ class Client:
 
     def __init__(self, announced: dict[str, str]) -> None:
         self._connection = http.client.HTTPConnection(urlsplit(announced["url"]).netloc, timeout=60)
+        self._index = announced["collection"]
         self._headers = {"authorization": f"Bearer {announced['token']}"}
 
     def post(self, path: str, *lines: Any) -> bytes:
@@ -46,7 +48,13 @@ class Client:
 
     def search(self, text: str, field: str | None = None, **options: Any) -> bytes:
         query = {"match": {field: text}} if field else {"multi_match": {"query": text}}
-        return self.post("/_search", {"query": query, **options})
+        return self.post(f"/{self._index}/_search", {"query": query, **options})
+
+    def scroll(self) -> Iterator[list[str]]:
+        answer = json.loads(self.post(f"/{self._index}/_search?scroll=5m", {"size": 1000, "sort": "_doc"}))
+        while hits := answer["hits"]["hits"]:
+            yield [hit["_id"] for hit in hits]
+            answer = json.loads(self.post("/_search/scroll", {"scroll_id": answer["_scroll_id"]}))
 
 
 @contextmanager
@@ -86,18 +94,36 @@ def keep_searching(client: Client, queries: list[str], end: float, errors: Count
     return times
 
 
-def keep_writing(client: Client, texts: list[str], target: list[str], end: float) -> dict[str, Any]:
-    """A bulk request a second. A third of the way in, another process re-clusters."""
-    due, figures = time.monotonic() + (end - time.monotonic()) / 3, {"documents written": 0}
+def keep_writing(client: Client, texts: list[str], target: list[str], delay: float, stop: Event) -> dict[str, Any]:
+    """A bulk request a second. After the delay, another process re-clusters."""
+    due, figures = time.monotonic() + delay, {"documents written": 0}
     lines = cycle(line for text in texts for line in ({"index": {}}, {"text": text}))
-    while (started := time.monotonic()) < end:
-        if started > due and "re-clustering" not in figures:
+    while not stop.is_set():
+        if (started := time.monotonic()) > due and "re-clustering" not in figures:
             figures["re-clustering"] = command("cluster", *target)
         if json.loads(client.post("/_bulk", *islice(lines, 2 * BATCH)))["errors"]:
             raise RuntimeError("A bulk item failed.")
         figures["documents written"] += BATCH
         time.sleep(max(0.0, started + 1 - time.monotonic()))
     return figures
+
+
+def scroll(
+    service: psutil.Process, announced: dict[str, str], target: list[str], texts: list[str], size: int
+) -> dict[str, Any]:
+    started, stop, seen, memory = time.monotonic(), Event(), Counter[str](), []
+    with ThreadPoolExecutor(1) as pool:
+        pages = Client(announced).scroll()
+        seen.update(next(pages))
+        writer = pool.submit(keep_writing, Client(announced), texts, target, 3, stop)
+        try:
+            for ids in pages:
+                seen.update(ids)
+                memory.append(round(service.memory_info().rss / 1e6))
+        finally:
+            stop.set()
+    counts = {"documents": size, "hits": seen.total(), "different": len(seen), "s": round(time.monotonic() - started)}
+    return counts | writer.result() | {"service MB": memory[:: len(memory) // 12 + 1]}
 
 
 def load(
@@ -108,13 +134,14 @@ def load(
     queries: list[str],
     seconds: int,
 ) -> dict[str, Any]:
-    end, errors, memory = time.monotonic() + seconds, Counter[str](), []
+    end, stop, errors, memory = time.monotonic() + seconds, Event(), Counter[str](), []
     with ThreadPoolExecutor(CLIENTS + 1) as pool:
-        writer = pool.submit(keep_writing, Client(announced), texts, target, end)
+        writer = pool.submit(keep_writing, Client(announced), texts, target, seconds / 3, stop)
         clients = [pool.submit(keep_searching, Client(announced), queries, end, errors) for _ in range(CLIENTS)]
         for _ in range(12):
             time.sleep(seconds / 12)
             memory.append(round(service.memory_info().rss / 1e6))
+        stop.set()
     times = [each for client in clients for each in client.result()]
     return {"searches": len(times), "errors": errors, **summary(times), **writer.result(), "service MB": memory}
 
@@ -135,8 +162,10 @@ def main() -> None:
                 docs.index(options.corpus)
                 with serving(target) as (service, announced):
                     print("latency:", json.dumps(latency(docs, Client(announced), queries)), flush=True)
+                    texts = [document.text for document in islice(docs.export(), 5000)]
+                    scrolled = scroll(service, announced, target, texts, docs.status().documents)
+                    print("scroll:", json.dumps(scrolled), flush=True)
                     if options.seconds:
-                        texts = [document.text for document in islice(docs.export(), 5000)]
                         print("load:", json.dumps(load(service, announced, target, texts, queries, options.seconds)))
             finally:
                 docs.drop()
