@@ -22,7 +22,7 @@ def serve(
     tls_key: Annotated[Path | None, Option(help="The certificate's key, if it is in another file.")] = None,
     mode: Annotated[str, Option(help="How `_search` ranks: lexical, semantic or neural.")] = "lexical",
     timeout: Annotated[float, Option(min=0.001, help="Seconds for a search that gives no `timeout`.")] = 30.0,
-    cache_mb: Annotated[int | None, Option(min=0, help="Watermark for caches (88 to 1,024, by size).")] = None,
+    cache_mb: Annotated[int | None, Option(min=0, help="Memory for caches (88 to 1,024, by size).")] = None,
     no_create: Annotated[bool, Option("--no-create", help="Refuse to create the collection.")] = False,
     language: Annotated[str | None, Option(help="The language of a new collection (en).")] = None,
     model: Annotated[str | None, Option(help="The model of a new collection: a name, a folder or none.")] = None,
