@@ -185,13 +185,9 @@ class Collection:
     def topics(self) -> list[Topic]:
         return self.read(Searcher.topics)
 
-    def typical(self, topic: int, limit: int = 10) -> list[Hit]:
+    def typical(self, topic: int, limit: int = 10, *, passages: bool = False) -> list[Hit]:
         """Those of a topic's documents that best match its words."""
-        topics = self.topics()
-        if not 0 <= topic < len(topics):
-            raise NotFoundError(f"There is no topic {topic}: the collection has {len(topics)}, numbered from 0.")
-        words, own = " ".join(topics[topic].words[:20]), f"_topic:{topic}"
-        return self.search(words, limit, "lexical", filter=own, routing="exact", plain=True).hits
+        return self.read(lambda searcher: searcher.typical(searcher.topic(topic), limit, passages))
 
     def status(self) -> Status:
         return self._refresher.read(lambda snapshot: describe(snapshot, self._location.manifests.replica))

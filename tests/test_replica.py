@@ -137,7 +137,9 @@ def test_the_commands_and_the_service_ask_the_same(filled):
                 ("GET", "/@/_doc/d4", None),
                 ("GET", "/@/_doc/absent", None),
                 ("GET", "/_search?q=(", None),
-                ("POST", "/_ui/search", {"query": "fiddle", "mode": "semantic"}),
+                ("POST", "/@/_ui/search", {"query": "fiddle", "fold": True}),
+                ("POST", "/@/_ui/document", {"id": "d4", "search": {"query": "straw"}}),
+                ("POST", "/@/_ui/topics", {}),
                 ("GET", "/", None),
             ]:
                 requests.clear()

@@ -44,7 +44,13 @@ def test_vendor_media_types(service, major):
     ["", "Bearer", f"Bearer {TOKEN}x", "ApiKey é", TOKEN, "Basic " + base64.b64encode(f"{TOKEN}:a".encode()).decode()],
 )
 def test_nothing_is_answered_without_the_token(service, header):
-    for method, path in [("GET", "/"), ("GET", "/@/_search"), ("POST", "/_ui/topics"), ("PUT", "/ui"), ("GET", "/x/y")]:
+    for method, path in [
+        ("GET", "/"),
+        ("GET", "/@/_search"),
+        ("POST", "/_ui/session"),
+        ("PUT", "/ui"),
+        ("GET", "/x/y"),
+    ]:
         status, answer = service.ask(method, path, authorization=header)
         assert (status, answer["error"]["type"]) == (401, "security_exception")
 

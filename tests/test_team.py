@@ -40,25 +40,24 @@ ON_ONE = {
     "POST /_pit": (READ, {"keep_alive": "1s"}),
     "PUT /_mapping": (WRITE, {}),
     "PUT /_settings": (WRITE, {"refresh_interval": "1s"}),
+    **dict.fromkeys(["POST /_ui/search", "POST /_ui/topics"], (READ, {})),
+    **dict.fromkeys(["POST /_ui/document", "POST /_ui/original"], (READ, {"id": "d1"})),
+    "POST /_ui/export": (READ, {"search": {}, "format": "csv"}),
     "HEAD ": (READ, None),
     "GET ": (READ, None),
     "PUT ": (WRITE, {}),
     "DELETE ": (OWN, None),
 }
 ON_NONE = {
+    "POST /_ui/session": None,
     **dict.fromkeys(["GET /", "GET /metrics", "GET /_cluster/health", "GET /_data_stream/{id}"], None),
     **{f"{method} /_search/scroll": {"scroll_id": "absent"} for method in ("GET", "DELETE")},
     **dict.fromkeys(["GET /_search/scroll/{id}", "DELETE /_search/scroll/{id}", "DELETE /_pit"], None),
 }
-FOR_PAGE = {
-    "POST /_ui/search": {"query": "soil", "mode": "lexical"},
-    "POST /_ui/document": {"id": "d1"},
-    "POST /_ui/topics": {},
-}
 ROUTES = (
     {route.replace(" ", " /{index}"): need for route, need in (ON_ANY | ON_ONE).items()}
     | {"GET /_cluster/health/{index}": (READ, None)}
-    | {route: (ANYONE, body) for route, body in (ON_NONE | FOR_PAGE).items()}
+    | {route: (ANYONE, body) for route, body in ON_NONE.items()}
 )
 UNNAMED = {route: body for route, (_, body) in ON_ANY.items()}
 RIGHTS = {"other": ANYONE, "reader": READ, "writer": WRITE}
@@ -115,7 +114,7 @@ def test_a_user_may_do_what_their_role_allows(team, who):
 
 def test_a_request_that_names_no_index_sees_only_the_users_own(team):
     service, tokens = team
-    for route, body in (UNNAMED | FOR_PAGE | {"GET /*/_search": None}).items():
+    for route, body in (UNNAMED | dict.fromkeys(["GET /*/_search", "POST /_ui/session"])).items():
         answer = json.dumps(ask(service, tokens["other"], route, body)[1])
         assert f'"{service.index}"' not in answer and "soil " not in answer
     lines = ndjson({"index": {"_index": service.index}}, {}, {"index": {"_index": f"{service.index}-new"}}, {})

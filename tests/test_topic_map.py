@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from cluspr_es import Document
-from cluspr_es.cli.topic_map import layout, render
+from cluspr_es.cli.topic_map import render
+from cluspr_es.search.topic_map import layout
 
 MARKUP = '<script src="//x">$map</script>'
 

@@ -7,9 +7,8 @@ from textwrap import indent
 
 from cluspr_es.cli.output import counted, one_line, show
 from cluspr_es.documents import Bucket, Highlight, Hit, Results
-from cluspr_es.fields.flat import flatten
+from cluspr_es.fields.flat import SENDERS, by_name
 
-_SENDERS = ("from", "sender", "author")
 _TITLE, _VALUE, _BAR = 200, 100, 30  # characters
 _DUPLICATES = 3
 
@@ -55,10 +54,8 @@ def show_hits(hits: Iterable[Hit], first: int = 1, fields: Sequence[str] = ()) -
 
 def _about(hit: Hit, fields: Sequence[str]) -> list[str]:
     """A line for its sender, its date and these fields; and one for the field that matched, if that is another."""
-    values: dict[str, list[str]] = {}
-    for name, value in flatten(hit.fields):
-        values.setdefault(name.casefold(), []).append(value)
-    sender = next((name for name in _SENDERS if name in values), "")
+    values = by_name(hit.fields)
+    sender = next((name for name in SENDERS if name in values), "")
     labels = {name.casefold(): f"{name}: " for name in (sender, "date", *fields)} | {sender: "", "date": ""}
     shown = {
         name: one_line(label + ", ".join(values[name])[:_VALUE]) for name, label in labels.items() if name in values

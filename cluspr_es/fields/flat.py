@@ -12,6 +12,8 @@ Leaf = str | bool | int | float
 
 _SCALARS = frozenset([str, bool, int, float])
 
+SENDERS = ("from", "sender", "author")  # the fields that say whose a document is
+
 
 def leaves(fields: dict[str, Any]) -> list[tuple[str, Leaf]]:
     """A list gives its name several values. Null and the empty string are no value."""
@@ -50,3 +52,11 @@ def _collect(named: Iterable[tuple[str, Any]], found: list[tuple[str, Leaf]]) ->
             _collect(zip(repeat(name), value), found)
         elif value is not None and value != "":
             found.append((name, value))
+
+
+def by_name(fields: dict[str, Any]) -> dict[str, list[str]]:
+    """The values, under names in lower case."""
+    values: dict[str, list[str]] = {}
+    for name, value in flatten(fields):
+        values.setdefault(name.casefold(), []).append(value)
+    return values

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from cluspr_es.errors import UsageError
+from cluspr_es.query.tree import Purpose, Query
 
 MODES = ("lexical", "semantic", "neural")
 ROUTINGS = ("exact", "abstracts")
@@ -19,7 +20,7 @@ class SearchOptions:
     all: bool = False
     routing: str | None = None  # None: as the collection's preset has it
     topics: int | None = None
-    filters: tuple[str, ...] = ()
+    filters: tuple[str | Query, ...] = ()
     sort: tuple[str, ...] = ()
     facets: tuple[str, ...] = ()
     buckets: int = BUCKETS
@@ -31,6 +32,10 @@ class SearchOptions:
     def is_exhaustive(self) -> bool:
         """Whether every match counts, so that none may be lost to pruning."""
         return self.all or bool(self.sort or self.facets)
+
+    @property
+    def purpose(self) -> Purpose:
+        return Purpose.LIST if self.all or self.sort else Purpose.RANK
 
     def __post_init__(self) -> None:
         if self.mode not in MODES or self.routing not in (None, *ROUTINGS):

@@ -150,9 +150,13 @@ class Retrieval:
     def scores(self, docs: np.ndarray) -> np.ndarray:
         return bm25.scores_of(self.inputs.snapshot, self._terms, docs)
 
-    def opened(self, docs: np.ndarray, scores: np.ndarray) -> list[Candidate]:
+    @property
+    def spots(self) -> tuple[np.ndarray, ...]:
         matches = [self.found] if self.plan.strategy is Strategy.MATCH_THEN_RANK else self._limits
-        return open_candidates(self.inputs, docs, scores, self._terms, matches[0].spots if matches else ())
+        return matches[0].spots if matches else ()
+
+    def opened(self, docs: np.ndarray, scores: np.ndarray) -> list[Candidate]:
+        return open_candidates(self.inputs, docs, scores, self._terms, self.spots)
 
 
 def _within(topics: list[int], snapshot: Snapshot, plan: Plan, added: dict[str, str]) -> tuple[Plan, dict[str, str]]:

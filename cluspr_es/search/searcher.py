@@ -11,11 +11,13 @@ from cluspr_es.commit.settings import Settings
 from cluspr_es.commit.team import Team
 from cluspr_es.documents import Document, Hit, Results, Routing
 from cluspr_es.errors import NotFoundError
+from cluspr_es.fields.computed import TOPIC
+from cluspr_es.index.originals import origins_of
 from cluspr_es.index.snapshot import Snapshot
 from cluspr_es.pages.context import ReadContext
 from cluspr_es.query.names import FieldNames
 from cluspr_es.query.syntax import Syntax
-from cluspr_es.query.tree import EVERYTHING, Bool, Purpose, Query, Range, Words
+from cluspr_es.query.tree import EVERYTHING, Bool, Exact, Purpose, Query, Range, Value, Words
 from cluspr_es.reports import Topic
 from cluspr_es.search import duplicates, emptiness, similar
 from cluspr_es.search.bookmarks import Bookmarks
@@ -28,21 +30,27 @@ from cluspr_es.search.options import COUNTED, SearchOptions
 from cluspr_es.search.paging import Found, Matches, Page
 from cluspr_es.search.planner import make_plan
 from cluspr_es.search.present.snippets import Snippet
+from cluspr_es.search.reading import Reading
 from cluspr_es.search.retrieval import Retrieval
 from cluspr_es.search.semantic import knn
 from cluspr_es.search.showing import Display
 from cluspr_es.search.similar import Limits
 from cluspr_es.search.values import facets, sorting
 from cluspr_es.search.values.distinct import Values
+from cluspr_es.search.values.facets import Counted
+from cluspr_es.search.values.profiles import Profile, profile
 from cluspr_es.text.analysis import Word, pairs
 
 __all__ = [
     "Bookmarks",
+    "Counted",
     "Found",
     "Limits",
     "Matches",
     "Page",
+    "Profile",
     "ReadContext",
+    "Reading",
     "SearchOptions",
     "Searcher",
     "Settings",
@@ -50,6 +58,7 @@ __all__ = [
     "Values",
 ]
 
+_TYPICAL_WORDS = 20
 _LISTING = SearchOptions(None, mode="lexical", all=True)
 
 
@@ -93,6 +102,23 @@ class Searcher:
         found = enumerate(zip(snapshot.topics, snapshot.manifest.topic_sizes(), documents, strict=True))
         return [Topic(id, size, list(own.words[:ABSTRACT]), list(own.words), count) for id, (own, size, count) in found]
 
+    def topic(self, id: int) -> Topic:
+        if not 0 <= id < len(topics := self.topics()):
+            raise NotFoundError(f"There is no topic {id}: the collection has {len(topics)}, numbered from 0.")
+        return topics[id]
+
+    def abstracts(self) -> list[list[str]]:
+        return [list(topic.words[:ABSTRACT]) for topic in self._snapshot.topics]
+
+    def typical(self, topic: Topic, limit: int, passages: bool = False) -> list[Hit]:
+        own = (Value(TOPIC, str(topic.id)),)
+        options = SearchOptions(limit, mode="lexical", routing="exact", filters=own, passages=passages)
+        return self.search(self.words_of(topic.id), options).hits
+
+    def words_of(self, topic: int) -> Words:
+        """What its typical documents match best."""
+        return Words(" ".join(self._snapshot.topics[topic].words[:_TYPICAL_WORDS]))
+
     def topics_of(self, words: list[str]) -> np.ndarray:
         """The topic that holds each folded word's postings, or -1."""
         return self._snapshot.lookup(self._snapshot.analyzer.stems(words)).topics
@@ -101,7 +127,7 @@ class Searcher:
     def size(self) -> int:
         return self._snapshot.documents
 
-    def _tree(self, query: str | Query, options: SearchOptions, purpose: Purpose) -> Query:
+    def tree(self, query: str | Query, options: SearchOptions) -> Query:
         """The query with its filters. Beside a document to resemble, it is one more of them."""
         if (
             isinstance(query, str)
@@ -109,15 +135,15 @@ class Searcher:
             and (options.filters or options.like or options.sort or options.facets)
         ):
             query = EVERYTHING
-        tree = Syntax(self._names, purpose).parse(query) if isinstance(query, str) else query
-        filters = tuple(Syntax(self._names, Purpose.LIST).parse(each) for each in options.filters)
+        tree = self._parsed(query, options.purpose)
+        filters = tuple(self._parsed(each, Purpose.LIST) for each in options.filters)
         if options.like is not None:
             filters = filters if tree == EVERYTHING else (tree, *filters)
             tree = similar.like(self._snapshot, self.number(options.like), self._context)
-        if not filters:
-            return tree
-        root = tree if isinstance(tree, Bool) else Bool(should=(tree,), minimum=1)
-        return replace(root, filter=root.filter + filters)
+        return _filtered(tree, filters) if filters else tree
+
+    def _parsed(self, query: str | Query, purpose: Purpose) -> Query:
+        return Syntax(self._names, purpose).parse(query) if isinstance(query, str) else query
 
     def _start(self, tree: Query, options: SearchOptions, purpose: Purpose) -> Retrieval:
         sort = [self._names.with_option(each, sorting.DIRECTIONS) for each in options.sort]
@@ -126,11 +152,37 @@ class Searcher:
 
     def search(self, query: str | Query, options: SearchOptions) -> Results:
         """Hits with their snippets, and how they were found. Text is read as the query syntax."""
-        purpose, text = Purpose.LIST if options.all or options.sort else Purpose.RANK, _as_typed(query)
-        tree = self._tree(query, options, purpose)
-        search = self._start(tree, options, purpose)
-        counted = self._facets(search)
-        total = search.count(limit := self.size if options.all else COUNTED)
+        tree = self.tree(query, options)
+        search = self._start(tree, options, options.purpose)
+        return self._results(query, tree, search, self.size if options.all else COUNTED)
+
+    def survey(self, query: str | Query, options: SearchOptions) -> tuple[Results, int]:
+        """The same with an exact total, and how many more documents only related words find."""
+        tree = self.tree(query, options)
+        search = self._start(tree, options, options.purpose)
+        results = self._results(query, tree, search, self.size)
+        return results, search.count(self.size, related=True) - results.total
+
+    def facets(self, query: str | Query, options: SearchOptions) -> dict[str, Counted]:
+        return self._facets(self._start(self.tree(query, options), replace(options, mode="lexical"), options.purpose))
+
+    def profile(self, field: str) -> Profile:
+        return profile(self._snapshot, field)
+
+    def reading(self, id: str, query: str | Query, options: SearchOptions) -> Reading:
+        """A document as that search shows it, even if it does not find it."""
+        number, tree = self.number(id), self.tree(query, options)
+        search = self._start(_filtered(tree, (Exact("id", (id,)),)), options, options.purpose)
+        found = search.leading(1, _as_typed(query)) or search.opened(np.array([number], np.int32), np.zeros(1))
+        return Reading(search, tree, found[0])
+
+    def original_name(self, id: str) -> str | None:
+        [origin] = origins_of(self._snapshot, np.array([self.number(id)]))
+        return origin.name if origin.original else None
+
+    def _results(self, query: str | Query, tree: Query, search: Retrieval, limit: int) -> Results:
+        options, text = search.options, _as_typed(query)
+        counted, total = self._facets(search), search.count(limit)
         hits = _hits(search, "" if options.like else text)
         plan, fetched = search.plan, search.inputs.fetched
         searched = sorted(set().union(*(postings.topics for postings in fetched.values())))
@@ -153,10 +205,10 @@ class Searcher:
             unknown=[] if self._snapshot.settings.policy.keywords_only else [w for w in unknown if not pairs(w)],
         )
 
-    def _facets(self, search: Retrieval) -> dict[str, facets.Counted]:
+    def _facets(self, search: Retrieval) -> dict[str, Counted]:
         """By field as it was typed; a field that is counted again goes by its interval too."""
         asked = {typed: self._names.with_option(typed, facets.INTERVALS) for typed in search.options.facets}
-        found: dict[str, facets.Counted] = {}
+        found: dict[str, Counted] = {}
         docs = listed(search.matched.docs) if asked else NONE
         for typed, facet in asked.items():
             name = typed.strip()[: -len(facet.option) - 1] if facet.option else typed.strip()
@@ -206,8 +258,7 @@ class Searcher:
         self._context.check()
 
     def _matches(self, query: str | Query, purpose: Purpose) -> Numbers:
-        tree = Syntax(self._names, purpose).parse(query) if isinstance(query, str) else query
-        return self._start(tree, _LISTING, purpose).matched.docs
+        return self._start(self._parsed(query, purpose), _LISTING, purpose).matched.docs
 
     def count(self, query: str | Query) -> int:
         """How many documents match the query's own words."""
@@ -239,6 +290,11 @@ class Searcher:
                 Document(part.id, "", part.title, part.fields) for part in self._snapshot.parts(live, self._context)
             )
         return [next(found) if number >= 0 else None for number in numbers.tolist()]
+
+
+def _filtered(tree: Query, filters: tuple[Query, ...]) -> Bool:
+    root = tree if isinstance(tree, Bool) else Bool(should=(tree,), minimum=1)
+    return replace(root, filter=root.filter + filters)
 
 
 def _hits(search: Retrieval, sentence: str) -> list[Hit]:

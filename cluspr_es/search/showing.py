@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cluspr_es.documents import Hit, MatchedField, Passage
+from cluspr_es.documents import Highlight, Hit, MatchedField, Passage
 from cluspr_es.fields.flat import flatten
 from cluspr_es.fields.vectors import without
 from cluspr_es.search.plan import Marked
@@ -17,6 +17,7 @@ from cluspr_es.search.rank.bm25 import Weighted
 from cluspr_es.search.rank.candidates import Candidate, part_merits
 from cluspr_es.search.retrieval import Retrieval
 from cluspr_es.segment.lazy import lazy
+from cluspr_es.text.analysis import compounds
 
 _WHOLE = 1 << 31  # characters
 
@@ -76,25 +77,36 @@ class Display:
         return flatten(without(fields, self._search.inputs.snapshot.settings.vector_fields))
 
     def _mark_titles(self, hits: list[Hit]) -> None:
-        if hits and self._is_sought_in("title"):
-            marks = self._cutter("title", LENGTH).highlights([hit.title for hit in hits])
-            for hit, highlights in zip(hits, marks, strict=True):
-                hit.title_highlights = highlights
+        for hit, highlights in zip(hits, self.marks([hit.title for hit in hits], "title"), strict=True):
+            hit.title_highlights = highlights
 
-    def _show_fields(self, hits: list[Hit]) -> None:
-        """Give each the field that has most of the query's words, if any has one."""
+    def marks(self, values: list[str], field: str) -> list[list[Highlight]]:
+        """Every word in each value that was sought in this field."""
+        is_sought = values and self._is_sought_in(field)
+        return self._cutter(field, LENGTH).highlights(values) if is_sought else [[] for _ in values]
+
+    def best_start(self, candidate: Candidate) -> int:
+        """Where in its best part the first mark of its snippet is."""
+        known = None if candidate.word is None else word_offset(candidate.text, candidate.word)
+        return self._for_hits.stretches([candidate.text], [known])[0][0]
+
+    def _show_fields(self, hits: list[Hit], take_apart: bool = False) -> None:
+        """Give each the field that has most of the query's words, or for want of any mark most of the related ones."""
         by_field: dict[str, dict[int, list[str]]] = defaultdict(lambda: defaultdict(list))
         for at, hit in enumerate(hits if self._search.plan.marked else ()):
             for name, value in self._values(hit.fields):
-                by_field[name][at].append(value)
-        most = [0] * len(hits)
+                by_field[name][at] += compounds(value) if take_apart else [value]
+        most = [(0, len(hit.highlights + hit.title_highlights) * _WHOLE) for hit in hits]
         for name, values in by_field.items():
             texts = [", ".join(each) for each in values.values()]
             cut = self._cutter(name, LENGTH).one_each(texts) if self._is_sought_in(name) else []
             for at, (snippet, highlights) in zip(values, cut, strict=False):
                 own = len({snippet[start:end].lower() for start, end, related in highlights if not related})
-                if own > most[at]:
-                    most[at], hits[at].matched_field = own, MatchedField(name, snippet, highlights)
+                if (merit := (own, 0 if own else len(highlights))) > most[at]:
+                    most[at], hits[at].matched_field = merit, MatchedField(name, snippet, highlights)
+        unexplained = [hit for hit in hits if not (hit.related or hit.matched_field)]
+        if unexplained and not take_apart:  # the word may be a part of a file's name
+            self._show_fields(unexplained, take_apart=True)
 
     def _passages(self, candidates: list[Candidate]) -> list[Passage]:
         """Of a long document, the best part is read with its neighbours, since a passage may run over."""
@@ -123,10 +135,10 @@ class Display:
         if field and all(each.field is None for each in self._search.plan.marked):
             field = None
         if (field, length) not in self._cutters:
-            self._cutters[field, length] = self._snippets(*self._sought_in(field), length)
+            self._cutters[field, length] = self._snippets(*self.sought_in(field), length)
         return self._cutters[field, length]
 
-    def _sought_in(self, field: str | None) -> tuple[list[Marked], list[Weighted]]:
+    def sought_in(self, field: str | None) -> tuple[list[Marked], list[Weighted]]:
         fetched = self._search.inputs.fetched
         marked = [each for each in self._search.plan.marked if field is None or each.field in (None, field)]
         own = [(fetched[name], 1.0) for name in dict.fromkeys(each.name for each in marked) if name in fetched]
@@ -146,7 +158,7 @@ class Display:
         if extent == 1:
             return [candidate.text]
         parts = np.arange(candidate.number, candidate.number + extent, dtype=np.int32)
-        merits = part_merits(parts, self._sought_in(field)[1])
+        merits = part_merits(parts, self.sought_in(field)[1])
         merits[candidate.part - candidate.number] = np.inf  # where a phrase was found
         best = np.argsort(-merits, kind="stable")[:count]
         return [part.text for part in snapshot.parts(np.sort(parts[best[merits[best] > 0]]), context)]

@@ -14,7 +14,6 @@ from starlette.routing import Route
 
 from cluspr_es.collection import Collection
 from cluspr_es.errors import ClusprError
-from cluspr_es.server import page
 from cluspr_es.server.calls import Call
 from cluspr_es.server.catalog import Catalog
 from cluspr_es.server.changes import Changes
@@ -22,6 +21,8 @@ from cluspr_es.server.cursors import Cursors
 from cluspr_es.server.guard import HEALTH, Guard
 from cluspr_es.server.indices import Indices
 from cluspr_es.server.metrics import Metrics
+from cluspr_es.server.page import files
+from cluspr_es.server.page.endpoints import PageRequests
 from cluspr_es.server.protocol import Json, Refusal, Strict, answer, convert, unsupported
 from cluspr_es.server.reads import Reads
 from cluspr_es.server.running import Runner
@@ -56,10 +57,11 @@ class Service:
 
     def app(self, hosts: Names[str]) -> Starlette:
         """`hosts` are the names that a Host header may have."""
-        guard = Middleware(
-            Guard, identify=self._catalog.identify, metrics=self._metrics, hosts=hosts, public=page.FILES
-        )
-        public = [Route(HEALTH, self._health), *(Route(path, partial(_file, path)) for path in page.FILES)]
+        guard = Middleware(Guard, identify=self._catalog.identify, metrics=self._metrics, hosts=hosts)
+        public = [
+            Route(HEALTH, self._health),
+            *(Route(path, partial(files.serve, name)) for path, name in files.FILES.items()),
+        ]
         routes = [
             Route(path, partial(self._handle, path, handler), methods=how.split())
             for how, path, handler in self.table()
@@ -77,6 +79,7 @@ class Service:
     def table(self) -> Table:
         """Every route that needs a token."""
         reads, changes, indices = self._reads, Changes(self._catalog), Indices(self._catalog, self._runner)
+        page = PageRequests(self._catalog, self._runner)
         on_any: Table = [
             ("GET POST", "/_search", reads.search),
             ("GET POST", "/_count", reads.count),
@@ -102,6 +105,10 @@ class Service:
             ("POST", "/_pit", reads.open_point),
             ("PUT POST", "/_mapping", partial(indices.put, "mappings")),
             ("PUT", "/_settings", partial(indices.put, "settings")),
+            *(
+                ("POST", f"/_ui/{each.__name__}", each)
+                for each in (page.search, page.topics, page.document, page.original, page.export)
+            ),
             ("HEAD", "", indices.exists),
             ("GET", "", partial(indices.describe, ["aliases", "mappings", "settings"])),
             ("PUT", "", indices.create),
@@ -115,7 +122,7 @@ class Service:
             ("GET", "/_cluster/health/{index:indices}", indices.health),
             *(("GET POST", f"/_search/scroll{id}", reads.scroll) for id in ("", "/{id}")),
             *(("DELETE", path, reads.free) for path in ("/_search/scroll", "/_search/scroll/{id}", "/_pit")),
-            *(("POST", f"/_ui/{work.__name__}", partial(reads.for_page, work)) for work in page.REQUESTS),
+            ("POST", "/_ui/session", page.session),
         ]
         with_index = [(how, "/{index:indices}" + path, handler) for how, path, handler in on_any + on_one]
         return with_index[:1] + on_none + on_any + with_index[1:]  # a search is matched first
@@ -140,10 +147,6 @@ class Service:
         except (Refusal, ClusprError):
             return answer({"status": "unavailable"}, 503)
         return answer({"status": "ok"})
-
-
-async def _file(path: str, _: Request) -> Response:
-    return page.file(path)
 
 
 async def _unknown(request: Request, _: Exception) -> Response:

@@ -99,7 +99,7 @@ class Catalog:
     def _is_open(self, made: Made) -> bool:
         return made.name in self._opened and self._opened[made.name].made == made
 
-    def _role(self, caller: Caller, name: str, made: Made | None) -> str | None:
+    def role(self, caller: Caller, name: str, made: Made | None) -> str | None:
         if caller.role == OWNER or (made and made.maker == caller.digest):
             return OWNER
         return caller.role if name == caller.home else None
@@ -118,7 +118,7 @@ class Catalog:
             if not create:
                 raise no_index(name)
             served = await self.make(caller, name, exist_ok=True)
-        if not served or _RANKS.index(self._role(caller, name, served.made)) < _RANKS.index(needs):
+        if not served or _RANKS.index(self.role(caller, name, served.made)) < _RANKS.index(needs):
             verb = {READER: "read", WRITER: "change", OWNER: "delete"}[needs]
             raise await self._denied(caller, f"{verb} [{name}]")
         return served
@@ -141,7 +141,7 @@ class Catalog:
 
     async def _fitting(self, caller: Caller, pattern: str) -> list[Served]:
         known: dict[str, Made | None] = {each.name: each for each in await self._made()} | dict.fromkeys(self._given)
-        names = [name for name in sorted(known) if is_named(name, [pattern]) and self._role(caller, name, known[name])]
+        names = [name for name in sorted(known) if is_named(name, [pattern]) and self.role(caller, name, known[name])]
         return list(filter(None, [self._given.get(name) or await self._open(known[name]) for name in names]))
 
     async def make(self, caller: Caller, name: str, exist_ok: bool = False) -> Served:

@@ -10,12 +10,14 @@ from collections.abc import Awaitable, Callable, Collection, Sequence
 from contextlib import suppress
 
 from starlette.requests import ClientDisconnect, Request
+from starlette.responses import RedirectResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from cluspr_es.errors import ClusprError, StoreError
 from cluspr_es.server.catalog import Caller
 from cluspr_es.server.metrics import Metrics
-from cluspr_es.server.protocol import Refusal, unsupported
+from cluspr_es.server.page import files
+from cluspr_es.server.protocol import HEADERS, Refusal, unsupported
 
 HEALTH = "/health"
 MAX_REQUESTS = 64
@@ -29,24 +31,24 @@ log = logging.getLogger(__name__)
 
 
 class Guard:
-    """Leaves the request's `caller` and `body` in its scope. The `public` paths hold no data and need no token."""
+    """Leaves the request's `caller` and `body` in its scope."""
 
-    def __init__(
-        self, app: ASGIApp, identify: Identify, metrics: Metrics, hosts: Collection[str], public: Collection[str]
-    ) -> None:
+    def __init__(self, app: ASGIApp, identify: Identify, metrics: Metrics, hosts: Collection[str]) -> None:
         self._app = app
         self._identify = identify
         self._metrics = metrics
         self._hosts = {host.lower().strip("[]") for host in hosts}
-        self._public = {*public, HEALTH}
+        self._public = {*files.FILES, HEALTH}
         self._requests = self._unknown = self._bytes = 0
         metrics.in_progress.set_function(lambda: self._requests)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        started = time.perf_counter()
+        started, has_answered = time.perf_counter(), False
 
         async def counting(message: Message) -> None:
+            nonlocal has_answered
             if message["type"] == "http.response.start":
+                has_answered = True
                 self._metrics.count(scope.get("label", "other"), message["status"], time.perf_counter() - started)
             await send(message)
 
@@ -58,7 +60,9 @@ class Guard:
             late = Refusal("The request's body did not arrive in time.", 408, "timeout_exception")
             await late.response()(scope, receive, counting)
         except Exception as error:
-            await _refusal(error).response()(scope, receive, counting)
+            refusal = _refusal(error)
+            if not has_answered:  # or else a download is left unfinished, which its client notices
+                await refusal.response()(scope, receive, counting)
 
     async def _admit(self, request: Request, send: Send) -> None:
         scope, headers = request.scope, request.headers
@@ -66,6 +70,9 @@ class Guard:
             self._check_host(headers.get("host", ""))
         if scope["path"] in self._public and scope["method"] in ("GET", "HEAD"):
             await self._app(scope, request.receive, send)
+            return
+        if files.is_visit(request):
+            await RedirectResponse(files.START, 303, HEADERS)(scope, request.receive, send)
             return
         scope["caller"] = await self._caller(headers.get("authorization", ""))
         if self._requests >= MAX_REQUESTS:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from cluspr_es.errors import UsageError
 from cluspr_es.search.searcher import Searcher
-from cluspr_es.server import page, searching
+from cluspr_es.server import searching
 from cluspr_es.server.calls import QUERY, SOURCE, Call, Reply
 from cluspr_es.server.catalog import Catalog, Served
 from cluspr_es.server.cursors import Cursor, Cursors, keep_alive
@@ -226,10 +226,3 @@ class Reads:
                     raise
                 answers[index] = iter([{"_index": index, "_id": id, "error": refusal.body()["error"]} for id, _ in own])
         return {"docs": [next(answers[each.index or call.index]) for each in asked]}
-
-    async def for_page(self, work: page.Work, call: Call) -> Any:
-        body, served = call.options(), await self._catalog.one(call.caller, call.caller.home)
-        shown = await self._read(call, served, lambda searcher: work(searcher, body))
-        if shown.action:
-            served.note(call.caller, shown.action, body if shown.action == "search" else None, shown.ids)
-        return shown.value

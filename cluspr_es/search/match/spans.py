@@ -91,6 +91,15 @@ def between(positions: np.ndarray, lows: np.ndarray, highs: np.ndarray) -> np.nd
     return positions.take(ranges(firsts, positions.searchsorted(highs) - firsts))
 
 
+def parts_at(snapshot: Snapshot, positions: np.ndarray) -> np.ndarray:
+    """The part that each of these rising positions is in."""
+    parts = np.empty(len(positions), np.int32)
+    for base, segment, first, own in _by_segment(snapshot, positions):
+        local = (positions[own] - first).astype(np.int32)
+        parts[own] = segment.stored.stretches.part_starts.searchsorted(local, "right") - 1 + base
+    return parts
+
+
 def first_spots(snapshot: Snapshot, docs: np.ndarray, spots: Sequence[np.ndarray]) -> dict[int, tuple[int, int]]:
     """For the documents that have a spot in their text: the part that the first is in, and which word of it."""
     if not len(docs) or not (spots := [each for each in spots if len(each)]):

@@ -1,0 +1,1 @@
+"""What the search page asks of the service. The page itself is in `server/ui`."""
