@@ -1,5 +1,7 @@
 """Clocks, a memory gauge and a slow link."""
 
+import json
+import os
 import socket
 import subprocess
 import sys
@@ -39,6 +41,17 @@ def command(*arguments: object) -> dict[str, float]:
     if process.returncode not in (0, 3):
         raise RuntimeError(ended[0][0].decode())
     return {"s": round(ended[0][1] - started, 2), "MB": round(peak / 1e6)}
+
+
+@contextmanager
+def serving(target: list[str]) -> Iterator[tuple[psutil.Process, dict[str, str]]]:
+    environment = os.environ | {"CLUSPR_SERVE_TOKEN": ""}
+    arguments = [CLUSPR, "serve", "--port", "0", "--json", *target]
+    with subprocess.Popen(arguments, stdout=subprocess.PIPE, env=environment) as process:
+        try:
+            yield psutil.Process(process.pid), json.loads(process.stdout.readline())
+        finally:
+            process.terminate()
 
 
 _FIRST_QUERY = """

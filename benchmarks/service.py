@@ -8,13 +8,11 @@ import http.client
 import json
 import os
 import random
-import subprocess
 import tempfile
 import time
 from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
@@ -23,7 +21,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import psutil
-from measure import CLUSPR, command, race, summary
+from measure import command, race, serving, summary
 
 from cluspr_es import Collection
 
@@ -55,17 +53,6 @@ class Client:
         while hits := answer["hits"]["hits"]:
             yield [hit["_id"] for hit in hits]
             answer = json.loads(self.post("/_search/scroll", {"scroll_id": answer["_scroll_id"]}))
-
-
-@contextmanager
-def serving(target: list[str]) -> Iterator[tuple[psutil.Process, dict[str, str]]]:
-    environment = os.environ | {"CLUSPR_SERVE_TOKEN": ""}
-    arguments = [CLUSPR, "serve", "--port", "0", "--json", *target]
-    with subprocess.Popen(arguments, stdout=subprocess.PIPE, env=environment) as process:
-        try:
-            yield psutil.Process(process.pid), json.loads(process.stdout.readline())
-        finally:
-            process.terminate()
 
 
 def latency(docs: Collection, client: Client, queries: list[str]) -> dict[str, Any]:
