@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from cluspr_es.documents import Hit
 from cluspr_es.reports import Topic
-from cluspr_es.search.topic_map import TYPICAL, Circle, draw
+from cluspr_es.search.topic_map import Circle
 
 if TYPE_CHECKING:
     from cluspr_es.collection import Collection
@@ -18,8 +18,8 @@ _SHOWN, _TITLE = 5, 150  # documents of each topic, and characters of a title
 def render(collection: "Collection") -> str:
     """The page holds words, titles and some passages in the clear."""
     status, topics = collection.status(), collection.topics()
-    typical = [collection.typical(topic.id, TYPICAL, passages=True) for topic in topics]
-    drawn = draw(topics, typical, status.language)
+    typical = [collection.typical(topic.id, _SHOWN, passages=True) for topic in topics]
+    drawn = collection.read(lambda searcher: searcher.map_of(searcher.topics()))
     return Template(files("cluspr_es.cli").joinpath("topic_map.html").read_text("utf-8")).substitute(
         name=escape(status.collection),
         summary=f"{status.documents:,} documents in {len(topics):,} topics",
@@ -42,7 +42,7 @@ def _card(topic: Topic, hits: list[Hit]) -> str:
     documents = "".join(
         f"<details><summary><bdi>{escape(hit.title[:_TITLE] or hit.id)}</bdi></summary>"
         f"<small>{escape(hit.id)}</small><p>{escape(hit.passage.text if hit.passage else hit.snippet)}</p></details>"
-        for hit in hits[:_SHOWN]
+        for hit in hits
     )
     return (
         f'<section id="topic-{topic.id}"><small>{topic.documents:,} documents, which a search for '

@@ -19,7 +19,7 @@ from cluspr_es.query.names import FieldNames
 from cluspr_es.query.syntax import Syntax
 from cluspr_es.query.tree import EVERYTHING, Bool, Exact, Purpose, Query, Range, Value, Words
 from cluspr_es.reports import Topic
-from cluspr_es.search import duplicates, emptiness, similar
+from cluspr_es.search import duplicates, emptiness, similar, topic_map
 from cluspr_es.search.bookmarks import Bookmarks
 from cluspr_es.search.lists.postings import NONE
 from cluspr_es.search.lists.sets import Numbers, listed
@@ -106,6 +106,9 @@ class Searcher:
         if not 0 <= id < len(topics := self.topics()):
             raise NotFoundError(f"There is no topic {id}: the collection has {len(topics)}, numbered from 0.")
         return topics[id]
+
+    def map_of(self, topics: list[Topic]) -> topic_map.Map:
+        return topic_map.draw(self._snapshot, self._context, topics)
 
     def abstracts(self) -> list[list[str]]:
         return [list(topic.words[:ABSTRACT]) for topic in self._snapshot.topics]

@@ -4,13 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cluspr_es.clustering.matrices import column_counts, unit_rows, with_data
-from cluspr_es.documents import Hit
+from cluspr_es.index.snapshot import Snapshot
+from cluspr_es.pages.context import ReadContext
 from cluspr_es.reports import Topic
-from cluspr_es.text.analysis import Analyzer
-from cluspr_es.text.vocabulary import Vocabulary
-
-TYPICAL = 10  # documents of each topic that place it
+from cluspr_es.search.lists.fetching import stored_lists
 
 _NEIGHBOURS = 3
 _STEPS, _SETTLING = 300, 100
@@ -33,7 +30,7 @@ class Map(NamedTuple):
     circles: list[Circle]
 
 
-def draw(topics: list[Topic], typical: list[list[Hit]], language: str) -> Map:
+def draw(snapshot: Snapshot, context: ReadContext, topics: list[Topic]) -> Map:
     """A circle grows with its documents, and is never too small for its label."""
     if not topics:
         return Map(0, 0, [])
@@ -41,7 +38,7 @@ def draw(topics: list[Topic], typical: list[list[Hit]], language: str) -> Map:
     sizes = np.sqrt([topic.documents for topic in topics])
     needed = [(max(map(len, label), default=0) + 2) * _LETTER / 2 for label in labels]
     radii = np.maximum(_SMALLEST + (_LARGEST - _SMALLEST) * sizes / max(sizes.max(), 1), needed)
-    centres = layout(_similarities(topics, typical, language), radii)
+    centres = layout(_similarities(snapshot, context, topics), radii)
     lefts, tops = (each - each.min() for each in (centres.real - radii, centres.imag - radii))
     rows = np.column_stack([lefts, tops, 2 * radii, np.angle(centres - centres.mean(), deg=True)]).astype(int)
     width, height = (rows[:, :2] + rows[:, 2:3]).max(axis=0).tolist()
@@ -53,16 +50,17 @@ def _shortened(word: str) -> str:
     return word if len(word) <= _LONGEST else f"{word[: _LONGEST - 1]}…"
 
 
-def _similarities(topics: list[Topic], typical: list[list[Hit]], language: str) -> np.ndarray:
-    """The cosines between topics' words and typical documents, by tf-idf. The diagonal is zero."""
-    texts = [
-        " ".join([*topic.words, *(f"{hit.title} {hit.snippet}" for hit in hits)])
-        for topic, hits in zip(topics, typical, strict=True)
-    ]
-    counts = Vocabulary(Analyzer(language)).count(texts)
-    idf = np.log((len(texts) + 1) / column_counts(counts)[counts.indices])
-    rows = unit_rows(with_data(counts, np.log1p(counts.data) * idf))
-    return (rows @ rows.T).toarray() * (1 - np.eye(len(texts)))
+def _similarities(snapshot: Snapshot, context: ReadContext, topics: list[Topic]) -> np.ndarray:
+    """Topics are alike if the words of one's label are common in the other's documents. The diagonal is zero."""
+    terms = [snapshot.analyzer.stems(topic.abstract[:_WORDS]) for topic in topics]
+    lists = stored_lists(snapshot, list({term for own in terms for term in own}), context)
+    counts = np.zeros((len(topics), len(snapshot.topics)))
+    for row, own in zip(counts, terms, strict=True):
+        for stored in (stored for term in own for stored in lists[term]):
+            row += np.bincount(stored.segment.lexicon.homes.take(stored.parts), minlength=len(row))
+    counts = counts[:, [topic.id for topic in topics]]
+    expected = counts.sum(axis=1, keepdims=True) * counts.sum(axis=0)
+    return counts / np.sqrt(expected.clip(1)) * (1 - np.eye(len(topics)))
 
 
 def layout(similarities: np.ndarray, radii: np.ndarray) -> np.ndarray:

@@ -60,6 +60,7 @@ class Offers:
         return [
             {"name": name, "kind": self.kinds.get(name, "text")} | counts.get(name, Counted([]))._asdict()
             for name in shown
+            if name not in counts or counts[name].buckets or name in self._in_use
         ]
 
     def _rarer(self, name: str, chosen: list[str], common: list[Bucket]) -> list[Bucket]:

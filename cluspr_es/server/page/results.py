@@ -71,8 +71,5 @@ def _shown(searcher: Searcher, hit: Hit, dates: str | None, sorted_by: str) -> J
 
 
 def topic_map(searcher: Searcher) -> Json:
-    from cluspr_es.search.topic_map import TYPICAL, draw
-
-    topics = [topic for topic in searcher.topics() if topic.documents]
-    drawn = draw(topics, [searcher.typical(topic, TYPICAL) for topic in topics], searcher.settings.language)
+    drawn = searcher.map_of([topic for topic in searcher.topics() if topic.documents])
     return drawn._asdict() | {"circles": [circle._asdict() for circle in drawn.circles]}
