@@ -21,12 +21,11 @@ from typing import Any, NamedTuple
 
 from kinds import random_sender, write_with_fields
 from measure import command, race
-from peers import Plaintext, records
+from peers import FRAGMENT, Plaintext, records
 
 from cluspr_es import Collection
 
 COUNT = 400  # queries of a kind; half warm up
-FRAGMENT = {"fields": {"text": {"fragment_size": 220, "number_of_fragments": 1}}}
 
 
 class Request(NamedTuple):
@@ -130,7 +129,7 @@ def main() -> None:
         write_with_fields(options.corpus, corpus := Path(home, "fields.jsonl"))
         stemmed, written = (Plaintext(options.store, f"{each}-{name}", each) for each in ("english", "standard"))
         for peer in (stemmed, written):
-            cleanup.callback(peer.drop)
+            cleanup.callback(peer.close)
             peer.index(corpus)
             print(f"stored MB, {peer.analyzer}: {peer.stored(peer.name) / 1e6:.0f}")
         command("index", corpus, "--home", Path(home, "server"), "--collection", name, "--store", options.store)

@@ -18,6 +18,7 @@ from cluspr_es.store.connection import Connection
 
 # Lucene's English stop words, so that both peers drop the same ones.
 _STOP = "a an and are as at be but by for if in into is it no not of on or such that the their then there these they this to was will with"  # noqa: E501
+FRAGMENT = {"fields": {"text": {"fragment_size": 220, "number_of_fragments": 1}}}
 
 
 class Record(msgspec.Struct, omit_defaults=True, rename={"id": "_id"}):
@@ -100,7 +101,8 @@ class Plaintext:
             hits = hits + (found := self.ask(query, **page, search_after=found[-1]["sort"]))
         return hits
 
-    def drop(self) -> None:
+    def close(self) -> None:
+        """Deletes the index."""
         self.call("DELETE", f"/{self.name}?ignore_unavailable=true")
 
 

@@ -13,6 +13,7 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
@@ -21,7 +22,8 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import psutil
-from measure import command, race, serving, summary
+from measure import command, race, seconds, serving, summary
+from peers import FRAGMENT, Plaintext
 
 from cluspr_es import Collection
 
@@ -34,7 +36,7 @@ class Client:
     def __init__(self, announced: dict[str, str]) -> None:
         self._connection = http.client.HTTPConnection(urlsplit(announced["url"]).netloc, timeout=60)
         self._index = announced["collection"]
-        self._headers = {"authorization": f"Bearer {announced['token']}"}
+        self._headers = {"authorization": f"Bearer {announced['token']}", "content-type": "application/json"}
 
     def post(self, path: str, *lines: Any) -> bytes:
         self._connection.request("POST", path, "\n".join(map(json.dumps, lines)).encode(), self._headers)
@@ -81,6 +83,25 @@ def keep_searching(client: Client, queries: list[str], end: float, errors: Count
     return times
 
 
+def throughput(engines: dict[str, dict[str, str]], queries: list[str]) -> dict[str, Any]:
+    """Searches a second of 16 clients, for the top ten with a fragment each. No timed query is asked twice."""
+
+    def rate(target: dict[str, str], texts: list[str]) -> float:
+        waiting = iter(texts)
+
+        def work(client: Client) -> None:
+            for text in waiting:
+                client.search(text, "text", highlight=FRAGMENT)
+
+        with ThreadPoolExecutor(CLIENTS) as pool:
+            return len(texts) / seconds(lambda: list(pool.map(work, [Client(target) for _ in range(CLIENTS)])))
+
+    warm_up, unseen = queries[: len(queries) // 2], queries[len(queries) // 2 :]
+    for target in [*engines.values()] * 3:  # the server's JIT needs more than one pass
+        rate(target, warm_up)
+    return {name: round(rate(target, unseen)) for name, target in engines.items()}
+
+
 def keep_writing(client: Client, texts: list[str], target: list[str], delay: float, stop: Event) -> dict[str, Any]:
     """A bulk request a second. After the delay, another process re-clusters."""
     due, figures = time.monotonic() + delay, {"documents written": 0}
@@ -119,14 +140,14 @@ def load(
     target: list[str],
     texts: list[str],
     queries: list[str],
-    seconds: int,
+    duration: int,
 ) -> dict[str, Any]:
-    end, stop, errors, memory = time.monotonic() + seconds, Event(), Counter[str](), []
+    end, stop, errors, memory = time.monotonic() + duration, Event(), Counter[str](), []
     with ThreadPoolExecutor(CLIENTS + 1) as pool:
-        writer = pool.submit(keep_writing, Client(announced), texts, target, seconds / 3, stop)
+        writer = pool.submit(keep_writing, Client(announced), texts, target, duration / 3, stop)
         clients = [pool.submit(keep_searching, Client(announced), queries, end, errors) for _ in range(CLIENTS)]
         for _ in range(12):
-            time.sleep(seconds / 12)
+            time.sleep(duration / 12)
             memory.append(round(service.memory_info().rss / 1e6))
         stop.set()
     times = [each for client in clients for each in client.result()]
@@ -149,6 +170,12 @@ def main() -> None:
                 docs.index(options.corpus)
                 with serving(target) as (service, announced):
                     print("latency:", json.dumps(latency(docs, Client(announced), queries)), flush=True)
+                    if options.store:
+                        with closing(Plaintext(options.store, f"plain-{name}")) as plain:
+                            plain.index(options.corpus)
+                            theirs = {"url": options.store, "collection": plain.name, "token": ""}
+                            rates = throughput({"plaintext": theirs, "cluspr-es": announced}, queries[::-1])
+                            print("searches a second:", json.dumps(rates), flush=True)
                     texts = [document.text for document in islice(docs.export(), 5000)]
                     scrolled = scroll(service, announced, target, texts, docs.status().documents)
                     print("scroll:", json.dumps(scrolled), flush=True)

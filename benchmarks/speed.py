@@ -162,7 +162,7 @@ class Run:
                 self.note(f"compacted, {store}", race({"": self.warm(store)}, unseen)[""])
 
     def close(self) -> None:
-        self.plaintext.drop()
+        self.plaintext.close()
         self.cli("server", "drop", "--yes", "--force")
 
 

@@ -104,9 +104,12 @@ class Collection:
         """Without this file, or a copy of it, nothing can be read."""
         return self._location.keyring.load(self._refresher.snapshot.files.keys.header.key)[0]
 
-    def read(self, action: Callable[[Searcher], T], context: ReadContext | None = None) -> T:
-        """Run several steps on the current commit. The action may be run again, and a `Searcher` is no stable API."""
-        return self._refresher.read(lambda snapshot: action(Searcher(snapshot, context)))
+    def read(self, action: Callable[[Searcher], T], context: ReadContext | None = None, current: str = "") -> T:
+        """Run several steps on the current commit. The action may be run again, and a `Searcher` is no stable API.
+
+        A caller who has just learnt which commit is `current` spares the request for that.
+        """
+        return self._refresher.read(lambda snapshot: action(Searcher(snapshot, context)), current)
 
     def search(
         self,

@@ -57,6 +57,7 @@ def _stand_in_for_closed_streams() -> None:
 
 def main() -> None:
     tuning.one_blas_thread()
+    tuning.seldom_collect()
     _stand_in_for_closed_streams()
     if sys.stdout is None:
         say("Error: Standard output is closed. To discard it, send it to /dev/null.")

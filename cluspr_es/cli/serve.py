@@ -1,5 +1,6 @@
 """`serve`."""
 
+import os
 import sys
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
@@ -9,6 +10,9 @@ from typer import Option
 
 from cluspr_es.cli.common import Target, command, opened
 from cluspr_es.cli.output import say
+from cluspr_es.errors import UsageError
+
+_MOST_BY_DEFAULT = 8  # processes; the first cannot keep more busy
 
 
 @command()
@@ -22,7 +26,8 @@ def serve(
     tls_key: Annotated[Path | None, Option(help="The certificate's key, if it is in another file.")] = None,
     mode: Annotated[str, Option(help="How `_search` ranks: lexical, semantic or neural.")] = "lexical",
     timeout: Annotated[float, Option(min=0.001, help="Seconds for a search that gives no `timeout`.")] = 30.0,
-    cache_mb: Annotated[int | None, Option(min=0, help="Memory for caches (88 to 1,024, by size).")] = None,
+    workers: Annotated[int | None, Option(min=1, max=64, help="Processes that search (one a core, up to 8).")] = None,
+    cache_mb: Annotated[int | None, Option(min=0, help="Memory for caches (160 to 1,024, by size).")] = None,
     no_create: Annotated[bool, Option("--no-create", help="Refuse to create the collection.")] = False,
     language: Annotated[str | None, Option(help="The language of a new collection (en).")] = None,
     model: Annotated[str | None, Option(help="The model of a new collection: a name, a folder or none.")] = None,
@@ -31,6 +36,7 @@ def serve(
     from cluspr_es.search.options import SearchOptions
     from cluspr_es.server.app import Service
     from cluspr_es.server.listening import LOOPBACK_NAMES, Listener
+    from cluspr_es.server.workers import start
     from cluspr_es.store.base import Patience
 
     SearchOptions(mode=mode)  # refuses an unknown mode now, not at the first search
@@ -42,11 +48,12 @@ def serve(
         beside = [stack.enter_context(target.open(name=name, cache_mb=cache_mb, patience=brief)) for name in names]
         docs = stack.enter_context(opened(location, create=not no_create))
         if location.created:
-            others = f" Other collections: {', '.join(names)}." if (names := location.others()) else ""
-            say(f"The collection {docs.name!r} is new and empty.{others}")
+            known = f" Other collections: {', '.join(names)}." if (names := location.others()) else ""
+            say(f"The collection {docs.name!r} is new and empty.{known}")
         for each in (docs, *beside):
             each.sync()
-        service = stack.enter_context(closing(Service([docs, *beside], listener.token, mode, timeout)))
+        others = start(_processes(workers), [docs, *beside], [listener.socket])
+        service = stack.enter_context(closing(Service([docs, *beside], listener.token, mode, timeout, others)))
         server = listener.server(service.app([*LOOPBACK_NAMES, host, *(allow_host or ())]), service.stop)
         url, shown = listener.url, listener.token if listener.generated else None
         lines = f"Serving {location} at {url}\nSearch page: {url}/ui\nToken: {shown or 'from CLUSPR_SERVE_TOKEN'}"
@@ -55,3 +62,11 @@ def serve(
         sys.stdout.flush()
         with suppress(KeyboardInterrupt):
             server.run([listener.socket])
+
+
+def _processes(asked: int | None) -> int:
+    if sys.platform == "linux":
+        return asked or min(len(os.sched_getaffinity(0)), _MOST_BY_DEFAULT)
+    if (asked or 1) > 1:
+        raise UsageError("More than one of --workers needs Linux, the only system on which forking is safe.")
+    return 1

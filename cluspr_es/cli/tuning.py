@@ -1,5 +1,6 @@
 """Settings that bind a whole process. The command makes them; the library leaves its host's process alone."""
 
+import atexit
 import gc
 import os
 
@@ -12,10 +13,15 @@ def one_blas_thread() -> None:
         os.environ.setdefault(name, "1")
 
 
+def seldom_collect() -> None:
+    """Modules and batches of documents are many objects and no garbage. At the end there is nothing to look for."""
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
+
+
 def for_indexing() -> None:
     from cluspr_es.segment.allocator import glibc
 
-    gc.set_threshold(50_000)  # a batch of documents is many objects and no cycles
     if glibc:  # let each batch reuse the memory of the last, in place of faulting it in anew
         glibc.mallopt(_MMAP_THRESHOLD, 16 << 20)
         glibc.mallopt(_TRIM_THRESHOLD, 64 << 20)

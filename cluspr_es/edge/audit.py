@@ -52,11 +52,19 @@ class Trail:
             self._count += 1
 
     def _append(self, line: bytes) -> None:
-        if not self._folder.is_dir():
+        """The file is opened each time, so that one which is moved or removed is begun again."""
+        path, how = f"{self._folder}/{self._day}.log", os.O_WRONLY | os.O_APPEND | os.O_CREAT
+        try:
+            number = os.open(path, how, 0o600)
+        except FileNotFoundError:
             self._folder.parent.mkdir(0o700, parents=True, exist_ok=True)
             self._folder.mkdir(0o700, exist_ok=True)
-        with open(self._folder / f"{self._day}.log", "ab", opener=lambda path, how: os.open(path, how, 0o600)) as file:
-            file.write(line)
+            number = os.open(path, how, 0o600)
+        try:
+            while line:
+                line = line[os.write(number, line) :]
+        finally:
+            os.close(number)
 
 
 def read_trail(home: Home, name: str, unlock: Callable[[Header], Keys], since: str = "") -> Iterator[Entry]:

@@ -19,6 +19,10 @@ class ReadContext:
     def cancel(self, reason: str) -> None:
         self._reason, self._deadline = reason, -math.inf
 
+    @property
+    def is_over(self) -> bool:
+        return time.monotonic() >= self._deadline
+
     def check(self) -> None:
         if time.monotonic() >= self._deadline:
             raise DeadlineError(self._reason)

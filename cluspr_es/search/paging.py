@@ -46,8 +46,8 @@ class Page:
         whole = dict(zip(long.tolist(), snapshot.read(self.docs[long], context) if len(long) else (), strict=True))
         return [whole[at].text if at in whole else hit.opening for at, hit in enumerate(self.hits)]
 
-    def text_for(self, at: int, field: str | None, fragments: int) -> list[str]:
-        return self._display.text_for(self._candidates[at], field, fragments)
+    def texts_for(self, hits: list[int], field: str | None, fragments: int) -> list[list[str]]:
+        return self._display.texts_for([self._candidates[at] for at in hits], field, fragments)
 
 
 class Matches:

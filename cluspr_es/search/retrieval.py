@@ -141,17 +141,23 @@ class Retrieval:
         if self._orders:
             docs = sorting.first(self.inputs, self.matched.docs, self._orders, count)
             return docs, self.scores(docs)
-        if strategy is Strategy.RANK:
+        if strategy is Strategy.RANK or self._is_only_in_texts():
             return bm25.best(snapshot, self._terms, count)
         if strategy is Strategy.RANK_WITHIN_LIMITS:
             return bm25.best(snapshot, self._terms, count, self._limits[0].docs, scoring=True)
         return bm25.best(snapshot, self._terms, count, self.found.docs)
+
+    def _is_only_in_texts(self) -> bool:
+        """Whether plain words are sought in the text, and no title or field has one: then whatever scores matches."""
+        return self.plan.any_word_matches and not self.related and not any(len(each.headed) for each, _ in self._terms)
 
     def scores(self, docs: np.ndarray) -> np.ndarray:
         return bm25.scores_of(self.inputs.snapshot, self._terms, docs)
 
     @property
     def spots(self) -> tuple[np.ndarray, ...]:
+        if self.plan.any_word_matches:
+            return ()
         matches = [self.found] if self.plan.strategy is Strategy.MATCH_THEN_RANK else self._limits
         return matches[0].spots if matches else ()
 

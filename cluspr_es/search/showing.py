@@ -144,19 +144,23 @@ class Display:
         own = [(fetched[name], 1.0) for name in dict.fromkeys(each.name for each in marked) if name in fetched]
         return marked, (own + self._search.related) if marked else []
 
-    def fragments(self, values: list[str], field: str | None, length: int | None, count: int | None) -> list[Snippet]:
-        """The best stretches of some values, for what was sought in a field or, with None, anywhere.
+    def fragments(
+        self, groups: list[list[str]], field: str | None, length: int | None, count: int | None
+    ) -> list[list[Snippet]]:
+        """The best stretches of each group of values, for what was sought in a field or, with None, anywhere.
 
         With no `length`, a stretch is a whole value. With no `count`, all that have a mark are given.
         """
-        return self._cutter(field, min(length or _WHOLE, _WHOLE)).best(values, count)
+        return self._cutter(field, min(length or _WHOLE, _WHOLE)).best(groups, count)
 
-    def text_for(self, candidate: Candidate, field: str | None, count: int) -> list[str]:
-        """As little of a document's text as holds its best `count` fragments: of a long one, as many parts."""
+    def texts_for(self, candidates: list[Candidate], field: str | None, count: int) -> list[list[str]]:
+        """As little of each one's text as holds its best `count` fragments: of a long one, as many parts."""
+        extents = self._search.inputs.snapshot.extents(np.array([each.number for each in candidates], np.int64))
+        found = zip(candidates, extents.tolist(), strict=True)
+        return [[each.text] if extent == 1 else self._best_parts(each, extent, field, count) for each, extent in found]
+
+    def _best_parts(self, candidate: Candidate, extent: int, field: str | None, count: int) -> list[str]:
         snapshot, context = self._search.inputs.snapshot, self._search.inputs.context
-        [extent] = snapshot.extents(np.array([candidate.number])).tolist()
-        if extent == 1:
-            return [candidate.text]
         parts = np.arange(candidate.number, candidate.number + extent, dtype=np.int32)
         merits = part_merits(parts, self.sought_in(field)[1])
         merits[candidate.part - candidate.number] = np.inf  # where a phrase was found

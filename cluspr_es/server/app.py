@@ -26,6 +26,7 @@ from cluspr_es.server.page.endpoints import PageRequests
 from cluspr_es.server.protocol import Json, Refusal, Strict, answer, convert, unsupported
 from cluspr_es.server.reads import Reads
 from cluspr_es.server.running import Runner
+from cluspr_es.server.workers import Worker
 
 Handler = Callable[[Call], Awaitable[Any]]
 Table = list[tuple[str, str, Handler]]  # methods, path, handler
@@ -48,8 +49,10 @@ register_url_convertor("indices", _Indices())
 class Service:
     """`mode` ranks, and `timeout` limits, the searches that do not choose. `token` is the owner's."""
 
-    def __init__(self, given: Sequence[Collection], token: str, mode: str, timeout: float) -> None:
-        self._runner, self._cursors = Runner(timeout), Cursors()
+    def __init__(
+        self, given: Sequence[Collection], token: str, mode: str, timeout: float, workers: Sequence[Worker] = ()
+    ) -> None:
+        self._runner, self._cursors = Runner(timeout, workers), Cursors()
         self._catalog = Catalog(given, token, self._runner)
         self._reads = Reads(self._catalog, self._runner, self._cursors, mode)
         self._metrics = Metrics(self._cursors.__len__)

@@ -16,6 +16,7 @@ from cluspr_es.errors import NotFoundError, UsageError
 from cluspr_es.server.protocol import Refusal
 from cluspr_es.server.running import Runner
 from cluspr_es.server.source import is_named
+from cluspr_es.server.workers import Address
 from cluspr_es.server.writing import Writer
 
 MAX_MADE = 50
@@ -33,6 +34,7 @@ class Caller(NamedTuple):
 class Served:
     def __init__(self, docs: Collection, made: Made | None = None) -> None:
         self.docs, self.name, self.made = docs, docs.name, made
+        self.address = Address(docs.name, made)
         self.writer = Writer(docs)
         self._trail = docs.trail()
 

@@ -1,6 +1,8 @@
 """Fragments of a hit's fields, with the query's words between tags."""
 
 import html
+from collections.abc import Iterator
+from itertools import product
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta
@@ -17,6 +19,8 @@ from cluspr_es.server.source import is_named, to_source
 
 Tag = Annotated[str, Meta(max_length=256)]
 Tags = Tag | Annotated[list[Tag], Meta(min_length=1, max_length=1)]
+
+_AT_ONCE = 50  # hits
 
 
 class _Style(Strict):
@@ -41,30 +45,43 @@ class Highlighter:
         self._names = schema
         self._page = page
 
-    def entry(self, at: int) -> dict[str, Any]:
-        """The `highlight` entry of a hit, if anything is marked."""
-        hit, values = self._page.hits[at], dict[str, list[str]]()
-        worded = without(hit.fields, list(self._names.vectors.values()))
-        for name, value in flatten(to_source(Document(hit.id, hit.opening, hit.title, worded))):
-            values.setdefault(name, []).append(value)
-        found = {
-            name: [_tagged(fragment, style) for fragment in fragments]
-            for pattern, style in self._styles.items()
-            for name in values
-            if is_named(name, [pattern]) and (fragments := self._fragments(at, name, values[name], style))
-        }
-        return {"highlight": found} if found else {}
+    def entries(self) -> list[dict[str, list[str]]]:
+        """For each hit, the fragments of each field that has any. A field is worked on for many hits at once."""
+        found: list[dict[str, list[str]]] = [{} for _ in self._page.hits]
+        for start in range(0, len(found), _AT_ONCE):
+            by_field = self._values(range(start, min(start + _AT_ONCE, len(found))))
+            for (pattern, style), (name, values) in product(self._styles.items(), by_field.items()):
+                if is_named(name, [pattern]):
+                    for at, fragments in self._fragments(name, values, style):
+                        found[at][name] = [_tagged(fragment, style) for fragment in fragments]
+        return found
 
-    def _fragments(self, at: int, name: str, values: list[str], style: _Style) -> list[Snippet]:
-        page, count = self._page, style.number_of_fragments
+    def _values(self, hits: range) -> dict[str, dict[int, list[str]]]:
+        by_field: dict[str, dict[int, list[str]]] = {}
+        vectors = list(self._names.vectors.values())
+        for at in hits:
+            hit = self._page.hits[at]
+            for name, value in flatten(
+                to_source(Document(hit.id, hit.opening, hit.title, without(hit.fields, vectors)))
+            ):
+                by_field.setdefault(name, {}).setdefault(at, []).append(value)
+        return by_field
+
+    def _fragments(self, name: str, values: dict[int, list[str]], style: _Style) -> Iterator[tuple[int, list[Snippet]]]:
+        page, count, unmarked = self._page, style.number_of_fragments, style.no_match_size
         field = next((each.name for each in self._names.find(name)), name) if style.require_field_match else None
         size = style.fragment_size if count else 0
-        start = values[0]
-        if name == "text" and page.hits[at].opening:
-            values = page.text_for(at, field, count) if size else [page.texts[at]]
-            start = page.texts[at] if style.no_match_size > len(start) else start
-        found = page.fragments(values, field, size or None, count or None)
-        return found or ([(start[: style.no_match_size], [])] if style.no_match_size else [])
+        in_parts = [at for at in values if name == "text" and page.hits[at].opening]
+        texts = page.texts_for(in_parts, field, count) if size else [[page.texts[at]] for at in in_parts]
+        groups = values | dict(zip(in_parts, texts, strict=True))
+        for at, found in zip(
+            groups, page.fragments(list(groups.values()), field, size or None, count or None), strict=True
+        ):
+            if found:
+                yield at, found
+            elif unmarked:
+                start = page.texts[at] if at in in_parts and unmarked > len(values[at][0]) else values[at][0]
+                yield at, [(start[:unmarked], [])]
 
 
 def _tagged(fragment: Snippet, style: _Style) -> str:

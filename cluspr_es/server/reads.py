@@ -90,6 +90,10 @@ class Reads:
     async def _read(self, call: Call, served: Served, work: Callable[[Searcher], T], timeout: Any = None) -> T:
         return await self._runner.read(call.request, served.docs, work, seconds(timeout))
 
+    async def _anywhere(self, call: Call, served: Served, work: Callable[[Searcher], T], timeout: Any = None) -> T:
+        """For work that holds no cursor, so that a worker can do it."""
+        return await self._runner.read(call.request, served.docs, work, seconds(timeout), served.address)
+
     async def search(self, call: Call) -> Json:
         lenient, as_number = call.flag("ignore_unavailable"), call.flag("rest_total_hits_as_int")
         flags = {"typed_keys": call.flag("typed_keys")} | ({"track_total_hits": True} if as_number else {})
@@ -104,7 +108,7 @@ class Reads:
 
         async def ask(served: Served, request: Search, point: Cursor | None = None) -> Json:
             work = partial(searching.search, request=request, mode=self._mode, point=point.bookmarks if point else None)
-            answer = await self._read(call, served, work, timeout)
+            answer = await (self._read if point else self._anywhere)(call, served, work, timeout)
             served.note(call.caller, "export" if point else "search", noted, _ids(answer))
             return answer
 
@@ -189,7 +193,7 @@ class Reads:
         lenient, body, total = call.flag("ignore_unavailable"), call.options([*QUERY, "timeout"]), 0
         timeout = body.pop("timeout", None)
         for served in await self._catalog.several(call.caller, call.index, lenient):
-            total += await self._read(call, served, partial(searching.count, body=body), timeout)
+            total += await self._anywhere(call, served, partial(searching.count, body=body), timeout)
             served.note(call.caller, "count", body)
         return {"count": total, "_shards": SHARDS | {"skipped": 0}}
 

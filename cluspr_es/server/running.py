@@ -1,8 +1,9 @@
 """Running searches on threads, so that each ends: by its answer, its deadline, or its client's leaving."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any, TypeVar
 
 from starlette.requests import ClientDisconnect, Request
@@ -10,7 +11,9 @@ from starlette.requests import ClientDisconnect, Request
 from cluspr_es.collection import Collection
 from cluspr_es.errors import DeadlineError, StoreError
 from cluspr_es.search.searcher import ReadContext, Searcher
+from cluspr_es.server.lanes import Lanes
 from cluspr_es.server.protocol import Refusal
+from cluspr_es.server.workers import Address, Worker
 
 T = TypeVar("T")
 
@@ -22,9 +25,10 @@ _HEALTH_SECONDS = 3.0
 class Runner:
     """`timeout` limits the searches that do not choose."""
 
-    def __init__(self, timeout: float) -> None:
+    def __init__(self, timeout: float, workers: Sequence[Worker]) -> None:
         self.timeout = timeout
-        self._threads = ThreadPoolExecutor(THREADS, "cluspr-serve")
+        self._lanes = Lanes(workers)
+        self._threads = ThreadPoolExecutor(THREADS + 2 * len(workers), "cluspr-serve")
         self._own_threads = ThreadPoolExecutor(THREADS, "cluspr-glance")
         self._probe: asyncio.Task[Any] | None = None
         self._stopping = False
@@ -33,10 +37,20 @@ class Runner:
         self._stopping = True
 
     async def read(
-        self, request: Request, docs: Collection, action: Callable[[Searcher], T], timeout: float | None = None
+        self,
+        request: Request,
+        docs: Collection,
+        action: Callable[[Searcher], T],
+        timeout: float | None = None,
+        address: Address | None = None,
     ) -> T:
-        """The time runs from now, in the queue too. The answer does not wait for a thread that the store holds up."""
+        """The time runs from now, in the queue too. The answer does not wait for a thread that the store holds up.
+
+        With the collection's `address`, the action waits for a lane, and may be done in a worker.
+        """
         context = ReadContext(timeout or self.timeout)
+        if address:
+            action = partial(self._lanes.run, address, action, context)
         work = asyncio.wrap_future(self._threads.submit(docs.read, action, context))
         try:
             while not (await asyncio.wait([work], timeout=_GLANCE))[0]:

@@ -138,14 +138,15 @@ class _Run:
 
     def hits(self, page: Page) -> Json:
         request, searcher = self.request, self.searcher
-        highlighter = None if request.highlight is None else Highlighter(self.schema, page, request.highlight)
         texts = page.texts if needs_text(request.source) else [""] * len(page.hits)
         hits = []
-        for at, (hit, text) in enumerate(zip(page.hits, texts, strict=True)):
+        for hit, text in zip(page.hits, texts, strict=True):
             source = to_source(Document(hit.id, text, hit.title, hit.fields))
             entry = {"_index": searcher.name, "_id": hit.id, "_score": hit.score}
-            entry |= select(source, request.source, list(self.schema.vectors))
-            hits.append(entry | highlighter.entry(at) if highlighter else entry)
+            hits.append(entry | select(source, request.source, list(self.schema.vectors)))
+        if request.highlight is not None:
+            for entry, marked in zip(hits, Highlighter(self.schema, page, request.highlight).entries(), strict=True):
+                entry |= {"highlight": marked} if marked else {}
         scores = {number: hit.score for number, hit in zip(page.docs.tolist(), page.hits, strict=True)}
         if self.sort:
             ordering = self.ordering(lambda docs: np.array([scores[number] for number in docs.tolist()]))

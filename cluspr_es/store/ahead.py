@@ -12,7 +12,7 @@ from urllib.parse import SplitResult
 import httptools
 
 _SILENCE = 2.0  # seconds
-_LONGEST = 1 << 16  # bytes of a reply
+_LONGEST = 1 << 20  # bytes of a reply
 
 
 class Line:
@@ -36,7 +36,7 @@ class Line:
     def receive(self) -> bytes | None:
         received = 0
         while not self._complete:
-            if not (data := self._socket.recv(_LONGEST)) or (received := received + len(data)) > _LONGEST:
+            if not (data := self._socket.recv(1 << 16)) or (received := received + len(data)) > _LONGEST:
                 return None
             self._parser.feed_data(data)
         return self._body if self._parser.get_status_code() == 200 else None

@@ -1,62 +1,35 @@
 """Requests to a server: login, TLS, retries, and what each refusal means for the user."""
 
 import ipaddress
-import logging
 import os
 import ssl
 import time
 from base64 import b64encode
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 from urllib.parse import urlsplit
 
 import msgspec
-from elastic_transport import NodeConfig, Serializer, TlsError, TransportError, Urllib3HttpNode
-from elasticsearch import Elasticsearch
-from tenacity import Retrying, retry_if_exception_type, wait_random_exponential
-from urllib3 import HTTPSConnectionPool
 
 from cluspr_es.errors import StoreError, UsageError
-from cluspr_es.store import smile
 from cluspr_es.store.ahead import Ahead
 from cluspr_es.store.base import ReadOnlyError, ServerOptions
+
+if TYPE_CHECKING:
+    from cluspr_es.store.transport import Transport
 
 T = TypeVar("T")
 
 JSON, NDJSON = "application/json", "application/x-ndjson"
 TIMEOUT = 60.0  # seconds of silence after which a write is given up
 FIRST_PATIENCE = 1.5  # seconds of retries for a server that has not answered yet
-_CONNECTIONS = 32
 _PASSING = ("no_shard_available", "unavailable_shards", "node_closed", "node_not_connected", "node_disconnected",
             "illegal_index_shard_state", "shard_not_found", "not_discovered", "connect_transport",
             "process_cluster_event_timeout")  # fmt: skip
 
-logging.getLogger("elastic_transport").addHandler(logging.NullHandler())
-
 
 class TransientError(StoreError):
     """Worth another try."""
-
-
-class _Bytes(Serializer):
-    """Leaves bodies alone: msgspec reads them several times faster than the client's own JSON."""
-
-    mimetype = JSON
-
-    def loads(self, data: bytes) -> bytes:
-        return data
-
-    def dumps(self, data: bytes) -> bytes:
-        return data
-
-
-class _OwnTrust(Urllib3HttpNode):
-    """The client would add certifi's public CAs to the one that was given."""
-
-    def __init__(self, config: NodeConfig) -> None:
-        super().__init__(config)
-        if isinstance(self.pool, HTTPSConnectionPool):
-            self.pool.ca_certs = None
 
 
 def _tls(ca_cert: str | None) -> ssl.SSLContext:
@@ -103,16 +76,7 @@ class Connection:
         self._connect()
 
     def _connect(self) -> None:
-        raw = dict.fromkeys((JSON, NDJSON, smile.CONTENT_TYPE, "text/*"), _Bytes())
-        options: dict[str, Any] = {"serializers": raw, "connections_per_node": _CONNECTIONS, "meta_header": False}
-        if self._tls:
-            options |= {"ssl_context": self._tls} | ({"node_class": _OwnTrust} if self._options.ca_cert else {})
-        try:
-            client = Elasticsearch(self.location.split(","), **options)
-        except ValueError as error:
-            raise UsageError(f"Cannot use the store {self.location}: {error}") from None
-        # The transport, unlike the client's methods, sends plain JSON, which OpenSearch accepts too.
-        self._transport = client.transport
+        self._transport: Transport | None = None
         self._ahead = Ahead(self._nodes, self._tls, self._headers)
         self._process = os.getpid()
 
@@ -133,6 +97,8 @@ class Connection:
             except TransientError:
                 if out_of_patience():
                     raise
+            from tenacity import Retrying, retry_if_exception_type, wait_random_exponential
+
             wait, retry = wait_random_exponential(multiplier=0.2, max=2), retry_if_exception_type(TransientError)
             return Retrying(stop=out_of_patience, wait=wait, retry=retry, reraise=True)(attempt)
         except TransientError:
@@ -149,7 +115,9 @@ class Connection:
             if sent:
                 sent.close()
             raise
-        return result, self._ahead.receive(sent) if sent else None
+        if reply := self._ahead.receive(sent) if sent else None:
+            self._patience, self._logged_in = self._options.patience.retries, True
+        return result, reply
 
     def request(self, method: str, path: str, body: bytes | None = None, allow: tuple[str, ...] = ()) -> bytes | None:
         return self.retrying(lambda: self.send(method, path, body, allow))
@@ -158,7 +126,10 @@ class Connection:
         self, method: str, path: str, body: bytes | None = None, allow: tuple[str, ...] = (), content_type: str = JSON
     ) -> bytes | None:
         """One attempt. Returns None for an error whose text contains one of `allow`."""
+        from cluspr_es.store.transport import TlsError, TransportError, connect
+
         self._follow_fork()
+        self._transport = self._transport or connect(self.location, self._tls, bool(self._options.ca_cert))
         headers = self._headers | {"content-type": content_type}
         silence = self._options.patience.silence if path.startswith("/_mget") else TIMEOUT
         try:
@@ -231,7 +202,8 @@ class Connection:
         return " ".join(text.split())[:300]
 
     def close(self) -> None:
-        self._transport.close()
+        if self._transport:
+            self._transport.close()
         self._ahead.close()
 
 

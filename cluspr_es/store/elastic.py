@@ -106,7 +106,6 @@ class ElasticStore:
         self._name = collection
         self._sharding = options.sharding
         self._server = Connection(location, options)
-        self._version_request = encode({"docs": [self._manifest_doc | {"_source": False}]})
         self._written: Counter[str] = Counter()
 
     @property
@@ -233,12 +232,15 @@ class ElasticStore:
             for (index, _), item in zip(addresses, items, strict=True)
         ]
 
-    def version_during(self, work: Callable[[], T]) -> tuple[T, Version | None]:
-        result, reply = self._server.during(_MGET, self._version_request, work)
+    def _manifest_during(self, work: Callable[[], T], options: dict[str, bool]) -> tuple[T, _Item]:
+        docs = [self._manifest_doc | options]
+        result, reply = self._server.during(_MGET, encode({"docs": docs}), work)
         items = self._decode(reply, _Docs).docs if reply else []
-        if not (items and items[0].found):
-            items = self._mget([self._manifest_doc | {"_source": False}])
-        return result, items[0].version if items[0].found else None
+        return result, items[0] if items and items[0].found else self._mget(docs)[0]
+
+    def version_during(self, work: Callable[[], T]) -> tuple[T, Version | None]:
+        result, item = self._manifest_during(work, {"_source": False})
+        return result, item.version if item.found else None
 
     def ids(self, index: str) -> Iterator[str]:
         target = f"/{self._name}-{index}"
@@ -273,7 +275,7 @@ class ElasticStore:
             self._server.request("POST", f"/{','.join(names[at : at + 32])}/_refresh?ignore_unavailable=true")
 
     def manifest(self) -> tuple[bytes, Version] | None:
-        [item] = self._mget([self._manifest_doc])
+        _, item = self._manifest_during(lambda: None, {})
         return (_page(item), item.version) if item.found else None
 
     def swap(self, manifest: bytes, expected: Version | None) -> Version:

@@ -78,11 +78,11 @@ class Postings:
     def peaks(self, snapshot: Snapshot) -> np.ndarray:
         """They are worked out when first needed, since only pruning does."""
         if self._peaks is None:
-            odds = dampings(snapshot, snapshot.lengths.take(self.docs))
-            odds /= (self.cells >> self.bits).astype(np.float32)
-            peaks, filled = np.zeros(len(self.starts) - 1, np.uint8), (self.starts[1:] > self.starts[:-1]).nonzero()[0]
-            peaks[filled] = _STEPS / (1 + np.minimum.reduceat(odds, self.starts.take(filled))) + 1  # rounded up
-            self._peaks = peaks
+            docs, counts = self.docs, (self.cells >> self.bits).astype(np.float32)
+            shares = counts / (counts + dampings(snapshot, snapshot.lengths.take(docs)))
+            peaks = np.zeros(self._all_blocks, np.uint8)
+            np.maximum.at(peaks, docs >> self.bits, (shares * _STEPS).astype(np.uint8) + 1)  # rounded up
+            self._peaks = peaks if self.blocks is None else peaks.take(self.blocks)
         return self._peaks
 
     def __len__(self) -> int:

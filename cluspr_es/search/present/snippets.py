@@ -101,12 +101,18 @@ class Snippets:
             else:
                 yield 0, 0
 
-    def best(self, texts: list[str], count: int | None) -> list[Snippet]:
-        """The best `count` stretches of them all that have marks and do not overlap, in order and as written."""
+    def best(self, groups: list[list[str]], count: int | None) -> list[list[Snippet]]:
+        """For each group of texts, its best `count` stretches that have marks and do not overlap, in order."""
+        texts = list(chain.from_iterable(groups))
         marked, whole = self._mark(texts), "\n".join(texts)
-        taken = [(offset - 1, offset) for offset in marked.offsets]  # the gaps between the texts, then the stretches
+        firsts = pairwise(accumulate(map(len, groups), initial=0))
+        return [self._best_of(marked, whole, first, past, count) for first, past in firsts]
+
+    def _best_of(self, marked: _Marked, whole: str, first_text: int, past: int, count: int | None) -> list[Snippet]:
+        taken = [(offset - 1, offset) for offset in marked.offsets[first_text : past + 1]]  # gaps, then the stretches
         chosen: list[tuple[int, int]] = []
-        for at in sorted(range(len(marked.merits)), key=marked.merits.__getitem__, reverse=True):
+        own = range(marked.bounds[first_text], marked.bounds[past])
+        for at in sorted(own, key=marked.merits.__getitem__, reverse=True):
             after = bisect_right(taken, (marked.starts[at], len(whole)))
             floor, ceiling = taken[after - 1][1], taken[after][0]
             if marked.starts[at] >= floor:

@@ -43,7 +43,7 @@ class PageRequests:
         return await self._catalog.one(call.caller, call.index), convert(call.options(), shape, "the request")
 
     async def _read(self, call: Call, served: Served, work: Callable[[Searcher], T]) -> T:
-        return await self._runner.read(call.request, served.docs, work)
+        return await self._runner.read(call.request, served.docs, work, None, served.address)
 
     async def session(self, call: Call) -> Json:
         """The caller's own collection comes first."""
@@ -80,7 +80,7 @@ class PageRequests:
         """Every document that has the search's own words."""
         served, asked = await self._begin(call, _Export)
         search = asked.search
-        query = await self._read(call, served, lambda each: each.tree(query_of(each, search), options_of(each, search)))
+        query = await self._read(call, served, partial(_tree, search=search))
 
         def noted() -> Iterator[Document]:
             documents = served.docs.export(query)
@@ -89,6 +89,10 @@ class PageRequests:
                 yield from some
 
         return await _download(_in_chunks(_lines(served, query, asked.format, noted())))
+
+
+def _tree(searcher: Searcher, search: Search) -> Query:
+    return searcher.tree(query_of(searcher, search), options_of(searcher, search))
 
 
 def _lines(served: Served, query: Query, format: str, documents: Iterator[Document]) -> Iterator[bytes]:
