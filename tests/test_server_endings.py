@@ -3,10 +3,13 @@
 import http.client
 import itertools
 import json
+import os
 import random
 import re
 import signal
 import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -132,3 +135,41 @@ def test_only_the_needed_parts_of_a_huge_document_are_read(site):
         assert ["golden <em>needle" in each for each in hit["highlight"]["text"]] == [True, False]
         assert service.client().exists(index=service.index, id="huge")
         assert peak_megabytes(service) - before < 25  # the text has 40
+
+
+def children(service):
+    return [
+        int(pid) for pid in Path(f"/proc/{service.process.pid}/task/{service.process.pid}/children").read_text().split()
+    ]
+
+
+def is_running(pid):
+    path = Path(f"/proc/{pid}/stat")
+    return path.exists() and path.read_text().split()[2] != "Z"
+
+
+def test_workers_see_every_commit_and_are_not_missed(site):
+    def write_and_find(name):
+        for n in range(6):
+            service.ask("PUT", f"/{name}/_doc/{n}", {"text": f"walrus own{n}"})
+            asked = [{"query": {"match": {"text": text}}} for text in ("walrus", f"own{n}")] * 6
+            answers = pool.map(lambda body: service.ask("POST", f"/{name}/_search", body)[1], asked)
+            assert [each["hits"]["total"]["value"] for each in answers] == [n + 1, 1] * 6
+            refused = pool.map(lambda _: service.ask("GET", f"/{name}/_search?q=(")[0], range(6))
+            assert set(refused) == {400}
+
+    def bytes_read(pid):
+        return int(re.search(r"rchar: (\d+)", Path(f"/proc/{pid}/io").read_text())[1])
+
+    site.create(max_topics=2).close()
+    with Service(site, "--workers", 3) as service, ThreadPoolExecutor(12) as pool:
+        workers = children(service)
+        before = list(map(bytes_read, workers))
+        write_and_find(site.name)
+        assert len(workers) == 3 and list(map(bytes_read, workers)) != before
+        for pid in workers[1:]:
+            os.kill(pid, signal.SIGKILL)
+        write_and_find(f"{site.name}-made")
+        assert service.ask("DELETE", f"/{site.name}-made")[0] == 200
+    while is_running(workers[0]):
+        time.sleep(0.01)

@@ -1,5 +1,6 @@
 """What a query's clauses need of the index: lists to fetch or to make, and which of them score and are marked."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from enum import Flag, auto
@@ -95,7 +96,8 @@ class Needs:
         self._expansions[label] = len(choices)
         if len(choices) > MAX_EXPANSION or sum(self._expansions.values()) > MAX_EXPANSION + MAX_TERMS:
             raise QueryError(f"{label} takes the query past {MAX_EXPANSION:,} different words. Give more letters.")
-        forms = Forms(tuple(choices), True, label)
+        is_prefix = label.endswith("*") and not re.search(r"[*?]", label[:-1])
+        forms = Forms(tuple(choices), True, label, label[:-1] if is_prefix else "")
         if use and self._snapshot.settings.policy.keywords_only:  # there, only keywords score
             self.to_fetch[label] = self._note(label, choices, field, use)
         elif use:

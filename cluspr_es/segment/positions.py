@@ -32,6 +32,7 @@ def encode_chunks(steps: np.ndarray, endings: np.ndarray) -> Iterator[bytes]:
 class PositionReader:
     def __init__(self, files: FileReader, file: File, chunk_sizes: np.ndarray, endings: list[str]) -> None:
         self.endings = {ending: number for number, ending in enumerate(endings)}
+        self.shortening = [(each.count("-"), each.lstrip("-")) for each in endings if each.startswith("-")]
         self._files = files
         self._file = file
         self._offsets: list[int] = [0, *chunk_sizes.cumsum(dtype=np.int64).tolist()]

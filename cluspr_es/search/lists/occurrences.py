@@ -6,6 +6,7 @@ Positions are held as Roaring bitmaps. They take two bytes each, and intersect s
 from array import array
 from collections import defaultdict
 from collections.abc import Container, Iterator, Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from cluspr_es.index.snapshot import Snapshot
 from cluspr_es.pages.context import ReadContext
 from cluspr_es.search.lists.fetching import StoredList, as_one, stored_lists
 from cluspr_es.search.lists.postings import Postings
+from cluspr_es.segment.reader import Segment
 from cluspr_es.text.analysis import ending
 
 _CONTAINER = 48  # bytes that a bitmap takes for each 65,536 positions in which it has any
@@ -26,6 +28,13 @@ class Forms(NamedTuple):
     texts: tuple[str, ...]
     as_written: bool
     label: str = ""  # of a pattern
+    prefix: str = ""  # if they are all the words that start so
+
+
+class _Term(NamedTuple):
+    term: str
+    stored: StoredList
+    endings: list[str] | None  # that are wanted; None for any
 
 
 class _Occurrences(NamedTuple):
@@ -41,8 +50,8 @@ def bitmaps(snapshot: Snapshot, forms: Forms, context: ReadContext) -> list[Froz
     found = list(map(cache.get, keys))
     if missing := {base: at for at, base in enumerate(snapshot.bases) if found[at] is None}:
         pieces: dict[int, list[np.ndarray]] = {base: [] for base in missing}
-        for each in _occurrences(snapshot, forms, context, missing):
-            pieces[each.stored.base].append(_positions(each))
+        for segment, terms in _terms(snapshot, forms, context, missing):
+            pieces[terms[0].stored.base] = list(map(_positions, _occurrences(segment, terms, context)))
         for base, at in missing.items():
             bitmap = _as_bitmap(pieces[base])
             found[at] = cache.put(
@@ -77,36 +86,52 @@ def spelt_so(snapshot: Snapshot, forms: Forms, context: ReadContext) -> Postings
     """A list that counts only these spellings. It goes by its `label`."""
 
     def make() -> Postings:
-        return as_one(
-            snapshot, forms.label, [_only_kept(each) for each in _occurrences(snapshot, forms, context, snapshot.bases)]
-        )
+        lists = []
+        for segment, terms in _terms(snapshot, forms, context, snapshot.bases):
+            is_whole = [_always_starts(segment, each.term, forms.prefix) for each in terms]
+            lists += [each.stored for each in compress(terms, is_whole)]
+            mixed = [each for each, whole in zip(terms, is_whole, strict=True) if not whole]
+            lists += map(_only_kept, _occurrences(segment, mixed, context))
+        return as_one(snapshot, forms.label, lists)
 
     return snapshot.derived((forms, "list"), make)
 
 
-def _occurrences(
+def _always_starts(segment: Segment, term: str, prefix: str) -> bool:
+    """Whether every spelling of a term here has the prefix, so that none need be read. Few endings shorten a term."""
+    if not prefix or not term.startswith(prefix):
+        return False
+    shortening = segment.stored.positions.shortening
+    others = (term[: len(term) - cut] + rest for cut, rest in shortening if len(term) - len(prefix) < cut <= len(term))
+    return not any(segment.stored.words(word)[:1] == [word] for word in others if not word.startswith(prefix))
+
+
+def _terms(
     snapshot: Snapshot, forms: Forms, context: ReadContext, bases: Container[int]
-) -> Iterator[_Occurrences]:
-    """In each of these segments, for each term that has a wanted spelling there."""
+) -> Iterator[tuple[Segment, list[_Term]]]:
+    """For each of these segments, the terms of the wanted spellings that it has, in the order of their positions."""
     endings: dict[str, list[str]] = defaultdict(list)
     terms = snapshot.analyzer.stems(list(forms.texts)) if forms.as_written else forms.texts
     for term, text in zip(terms, forms.texts, strict=True):
         endings[term].append(ending(term, text))
-    by_segment: dict[int, dict[int, tuple[str, StoredList]]] = defaultdict(dict)
+    by_segment: dict[int, dict[int, _Term]] = defaultdict(dict)
     for term, lists in stored_lists(snapshot, list(endings), context, complete=bases).items():
         for stored in lists:
-            by_segment[stored.base][stored.first] = term, stored
+            by_segment[stored.base][stored.first] = _Term(term, stored, endings[term] if forms.as_written else None)
     for base, segment in snapshot:
-        if found := [pair for _, pair in sorted(by_segment[base].items())]:
-            reader, counts = segment.stored.positions, [(stored.values >> 1).astype(np.intp) for _, stored in found]
-            runs = [(stored.first, int(each.sum())) for (_, stored), each in zip(found, counts, strict=True)]
-            for (term, stored), each, (steps, spelt) in zip(found, counts, reader.read(runs, context), strict=True):
-                context.check()
-                kept = (
-                    _are_among(spelt, [reader.endings.get(e, -1) for e in endings[term]]) if forms.as_written else None
-                )
-                if kept is None or kept.any():
-                    yield _Occurrences(stored, each, steps, None if kept is None or kept.all() else kept)
+        if found := by_segment[base]:
+            yield segment, [found[first] for first in sorted(found)]
+
+
+def _occurrences(segment: Segment, terms: list[_Term], context: ReadContext) -> Iterator[_Occurrences]:
+    """Of each term that has a wanted spelling."""
+    reader, counts = segment.stored.positions, [(each.stored.values >> 1).astype(np.intp) for each in terms]
+    runs = [(each.stored.first, int(own.sum())) for each, own in zip(terms, counts, strict=True)]
+    for (_, stored, endings), own, (steps, spelt) in zip(terms, counts, reader.read(runs, context), strict=True):
+        context.check()
+        kept = None if endings is None else _are_among(spelt, [reader.endings.get(each, -1) for each in endings])
+        if kept is None or kept.any():
+            yield _Occurrences(stored, own, steps, None if kept is None or kept.all() else kept)
 
 
 def _are_among(numbers: np.ndarray, wanted: list[int]) -> np.ndarray:
