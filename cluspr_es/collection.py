@@ -1,14 +1,12 @@
 """The public API. Modules that write are imported when first needed, so that a search starts quickly."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from threading import Event
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from msgspec.structs import replace
@@ -41,7 +39,6 @@ if TYPE_CHECKING:
 
 __all__ = ["OWNER", "READER", "WRITER", "Collection", "Made", "Revision", "Team", "Trail", "check_documents"]
 
-T = TypeVar("T")
 Paths = Sequence[str | Path] | str | Path
 
 
@@ -104,7 +101,7 @@ class Collection:
         """Without this file, or a copy of it, nothing can be read."""
         return self._location.keyring.load(self._refresher.snapshot.files.keys.header.key)[0]
 
-    def read(self, action: Callable[[Searcher], T], context: ReadContext | None = None, current: str = "") -> T:
+    def read[T](self, action: Callable[[Searcher], T], context: ReadContext | None = None, current: str = "") -> T:
         """Run several steps on the current commit. The action may be run again, and a `Searcher` is no stable API.
 
         A caller who has just learnt which commit is `current` spares the request for that.
@@ -222,7 +219,7 @@ class Collection:
             yield session
         self._refresher.advance(session.lease.state, session.snapshot)
 
-    def _write(self, action: Callable[[Session], T], again: bool = True, tidy: bool = True) -> T:
+    def _write[T](self, action: Callable[[Session], T], again: bool = True, tidy: bool = True) -> T:
         """A writer that was displaced starts once more, with new files, if its input can be read again."""
         from cluspr_es.commit.lease import DisplacedError
 

@@ -28,7 +28,7 @@ class Report:
     ids: list[str] = field(default_factory=list)
     destroyed: list[str] = field(default_factory=list)
 
-    def include(self, other: "Report") -> None:
+    def include(self, other: Report) -> None:
         self.added += other.added
         self.updated += other.updated
         self.unchanged += other.unchanged

@@ -59,7 +59,7 @@ def stretches(document, field=None):
 def spans(words, patterns, fits=fnmatchcase):
     """The first and last places of a phrase."""
     starts = range(len(words) - len(patterns) + 1)
-    return [(at, at + len(patterns) - 1) for at in starts if all(map(fits, words[at:], patterns))]
+    return [(at, at + len(patterns) - 1) for at in starts if all(map(fits, words[at:], patterns, strict=False))]
 
 
 def inflects(word, other):

@@ -90,7 +90,9 @@ def test_several_requests_in_one(pair):
     draw = Requests(2, pair.declared)
     searches = [draw.search() for _ in range(8)]
     ours, theirs = pair.ask("/_msearch?typed_keys=true", ndjson(*(line for each in searches for line in ({}, each))))
-    assert list(map(outline, ours["responses"], searches)) == list(map(outline, theirs["responses"], searches))
+    assert list(map(outline, ours["responses"], searches, strict=True)) == list(
+        map(outline, theirs["responses"], searches, strict=True)
+    )
     ours, theirs = (
         [(each["_id"], each["found"], each.get("_source")) for each in answer["docs"]]
         for answer in pair.ask("/_mget?_source=n,by.*", {"ids": ["3", "5", "absent", "3"]})

@@ -1,7 +1,5 @@
 """The options that every command takes, and the one place where errors become exit codes."""
 
-from __future__ import annotations
-
 import errno
 import functools
 import inspect

@@ -1,7 +1,5 @@
 """`delete`."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option

@@ -1,7 +1,5 @@
 """`get` and `export`."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress

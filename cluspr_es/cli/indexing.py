@@ -1,7 +1,5 @@
 """`index`."""
 
-from __future__ import annotations
-
 import signal
 import sys
 import tempfile

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 _SHOWN, _TITLE = 5, 150  # documents of each topic, and characters of a title
 
 
-def render(collection: "Collection") -> str:
+def render(collection: Collection) -> str:
     """The page holds words, titles and some passages in the clear."""
     status, topics = collection.status(), collection.topics()
     typical = [collection.typical(topic.id, _SHOWN, passages=True) for topic in topics]
@@ -26,7 +26,7 @@ def render(collection: "Collection") -> str:
         width=drawn.width,
         height=drawn.height,
         circles="\n".join(map(_circle, drawn.circles)) or "No topics yet.",
-        cards="\n".join(map(_card, topics, typical)),
+        cards="\n".join(map(_card, topics, typical, strict=True)),
     )
 
 

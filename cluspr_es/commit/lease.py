@@ -11,7 +11,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from itertools import islice
+from itertools import batched
 
 import numpy as np
 from filelock import FileLock, Timeout
@@ -49,10 +49,8 @@ def _displaced(manifests: ManifestStore) -> DisplacedError:
 
 def _packed(ids: Iterator[str]) -> np.ndarray:
     """As objects, the ids of a few gigabytes of pages would take hundreds of megabytes."""
-    pieces = [np.empty(0, "S20")]
-    while some := [id.encode() for id in islice(ids, 100_000)]:
-        pieces.append(np.array(some))
-    return np.concatenate(pieces)
+    pieces = [np.array(some) for some in batched(map(str.encode, ids), 100_000, strict=False)]
+    return np.concatenate([np.empty(0, "S20"), *pieces])
 
 
 @contextmanager
@@ -73,7 +71,7 @@ def _turn(manifests: ManifestStore, deadline: float) -> Iterator[None]:
 
 
 @contextmanager
-def hold(manifests: ManifestStore, wait: float) -> Iterator["Lease"]:
+def hold(manifests: ManifestStore, wait: float) -> Iterator[Lease]:
     deadline = time.monotonic() + wait
     with _turn(manifests, deadline):
         lease = Lease(manifests, deadline)
@@ -174,8 +172,7 @@ class Lease:
         self._committed = self.uploader.sent
 
     def _delete(self, addresses: Iterable[Address]) -> None:
-        addresses = iter(addresses)
-        while some := list(islice(addresses, 10_000)):
+        for some in batched(addresses, 10_000, strict=False):
             self.store.delete(some)
 
     def discard(self, files: Iterable[File]) -> None:

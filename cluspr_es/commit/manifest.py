@@ -108,7 +108,7 @@ class Resealing(msgspec.Struct, frozen=True):
     segments: tuple[SegmentInfo, ...] = ()
     packs: tuple[Pack, ...] = ()
 
-    def from_the_start(self) -> "Resealing":
+    def from_the_start(self) -> Resealing:
         return Resealing(self.key, self.generation)
 
 
@@ -148,7 +148,7 @@ class Manifest(msgspec.Struct, frozen=True):
     def packs(self) -> tuple[Pack, ...]:
         return self.originals.packs if self.originals else ()
 
-    def holding(self, contents: Contents) -> "Manifest":
+    def holding(self, contents: Contents) -> Manifest:
         return msgspec.structs.replace(self, **msgspec.structs.asdict(contents), requires=contents.requirements())
 
     @property
@@ -187,7 +187,7 @@ class Manifest(msgspec.Struct, frozen=True):
         return zstandard.compress(msgspec.json.encode(self), 1)
 
     @staticmethod
-    def decode(data: bytes) -> "Manifest":
+    def decode(data: bytes) -> Manifest:
         text = zstandard.decompress(data)
         features.require(msgspec.json.decode(text, type=_Requiring).requires.read, "Reading")
         return msgspec.json.decode(text, type=Manifest)

@@ -215,7 +215,7 @@ def _opened(handle: Handle, cipher: FileCipher, file: File, numbers: range) -> b
     try:
         if len(data := cipher.open_run(numbers.start, handle.read(numbers))) == len(numbers) * PAYLOAD:
             return data
-    except (IntegrityError, OSError):
+    except IntegrityError, OSError:
         pass
     if not handle.has_holes:
         return None

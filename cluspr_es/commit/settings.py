@@ -44,7 +44,7 @@ class Settings(msgspec.Struct, frozen=True):
     def policy(self) -> Policy:
         return POLICIES[self.preset]
 
-    def with_vector_field(self, field: VectorField, taken: Set[str]) -> "Settings":
+    def with_vector_field(self, field: VectorField, taken: Set[str]) -> Settings:
         """`taken` are the names of the documents' other fields."""
         if field in self.vector_fields:
             return self

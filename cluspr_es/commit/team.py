@@ -44,7 +44,7 @@ class Team(msgspec.Struct, frozen=True):
         digest = digest_of(token)
         return next((user for user in self.users if user.digest == digest), None)
 
-    def with_user(self, name: str, role: str, token: str) -> "Team":
+    def with_user(self, name: str, role: str, token: str) -> Team:
         if role not in (READER, WRITER):
             raise UsageError(f"A role is {READER} or {WRITER}.")
         if not re.fullmatch(r"\w[\w.@+-]{0,127}", name) or name.casefold() == OWNER:
@@ -55,13 +55,13 @@ class Team(msgspec.Struct, frozen=True):
             raise UsageError(f"A collection has at most {MAX_USERS:,} users.")
         return replace(self, users=(*self.users, User(name, role, digest_of(token))))
 
-    def without_user(self, name: str) -> "Team":
+    def without_user(self, name: str) -> Team:
         if len(others := tuple(user for user in self.users if user.name != name)) == len(self.users):
             raise NotFoundError(f"There is no user {name!r}. `cluspr users list` shows them.")
         return replace(self, users=others)
 
-    def with_made(self, name: str, made: Made | None) -> "Team":
+    def with_made(self, name: str, made: Made | None) -> Team:
         return replace(self, made=(*(each for each in self.made if each.name != name), *filter(None, [made])))
 
-    def replacing(self, old: Made, new: Made) -> "Team":
+    def replacing(self, old: Made, new: Made) -> Team:
         return self.with_made(old.name, new) if old in self.made else self

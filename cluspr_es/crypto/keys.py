@@ -44,7 +44,7 @@ def seal(cipher: AESGCM, data: bytes, context: bytes) -> bytes:
 def unseal(cipher: AESGCM, sealed: bytes, context: bytes) -> bytes:
     try:
         return cipher.decrypt(sealed[:NONCE], sealed[NONCE:], context)
-    except (InvalidTag, ValueError):
+    except InvalidTag, ValueError:
         raise _altered() from None
 
 
@@ -104,7 +104,7 @@ class FileCipher:
                 opened.append(
                     decrypt(pages[at : at + NONCE], pages[at + NONCE : at + PAGE], context + number.to_bytes(8))
                 )
-        except (InvalidTag, ValueError):
+        except InvalidTag, ValueError:
             raise _altered() from None
         return b"".join(opened)
 
@@ -192,12 +192,12 @@ def fingerprints(key: bytes, messages: Iterable[bytes]) -> bytes:
     return _digests(_keyed_hash(key, 8), messages)
 
 
-def _keyed_hash(key: bytes, size: int) -> "hashlib.blake2b":
+def _keyed_hash(key: bytes, size: int) -> hashlib.blake2b:
     """Every message starts with a zero byte, which makes BLAKE2b absorb its key here, once."""
     return hashlib.blake2b(b"\0", key=key, digest_size=size)
 
 
-def _digests(keyed: "hashlib.blake2b", messages: Iterable[bytes]) -> bytes:
+def _digests(keyed: hashlib.blake2b, messages: Iterable[bytes]) -> bytes:
     found = []
     for message in messages:
         state = keyed.copy()

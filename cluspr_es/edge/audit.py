@@ -77,7 +77,7 @@ def read_trail(home: Home, name: str, unlock: Callable[[Header], Keys], since: s
                 try:
                     collection, key, run, sealed = line.decode().split()
                     opened = unlock(Header(collection, key)).open_entry(base64.b64decode(sealed), bytes.fromhex(run))
-                except (ValueError, IntegrityError):
+                except ValueError, IntegrityError:
                     faults += 1
                     continue
                 entry = msgspec.json.decode(opened, type=Entry)

@@ -97,7 +97,7 @@ def _records(path: Path) -> Iterator[tuple[str, str, str]]:
         try:
             record = json.loads(line)
             yield str(record["_id"]), str(record.get("text") or ""), str(record.get("title") or "")
-        except (ValueError, KeyError, TypeError):
+        except ValueError, KeyError, TypeError:
             raise UsageError(f'{path}, line {number}: expected a JSON object with "_id" and "text".') from None
 
 

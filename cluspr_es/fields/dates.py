@@ -5,13 +5,11 @@ from collections.abc import Hashable, Iterable, Mapping
 from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import lru_cache
-from typing import TypeVar
 
 from cluspr_es.text.analysis import plain_digits
 
 SERIAL = "serial"  # in place of an order: days as spreadsheets count them
 
-K = TypeVar("K", bound=Hashable)
 
 _SHAPE = re.compile(r"(\w{1,9}[-/., ]+\w{1,9}[-/., ]+\d{1,4})(?:[ T,]+(\d\d?:\d\d(?::\d\d)?(?: ?[AP]M)?))?", re.I)
 _PLAIN = (
@@ -24,7 +22,7 @@ _ENOUGH_ROWS = 1000
 _SERIAL, _DAY_ZERO = re.compile(r"[2-6]\d{4}(\.\d+)?"), datetime(1899, 12, 30)
 
 
-def date_columns(rows: Iterable[Mapping[K, str]]) -> dict[K, str]:
+def date_columns[K: Hashable](rows: Iterable[Mapping[K, str]]) -> dict[K, str]:
     """Which columns hold dates, and whether the day or the month comes first. Reads until that is settled."""
     orders: dict[K, list[str]] = {}  # those that fit so far
     ambiguous: set[K] = set()

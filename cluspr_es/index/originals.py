@@ -76,7 +76,7 @@ def as_stored(files: FileReader, packs: Sequence[Pack], entries: np.ndarray) -> 
     """Each entry's compressed bytes. They must be in the catalogue's order, and be read in turn."""
     for run in np.split(entries, np.flatnonzero(np.diff(entries["pack"])) + 1) if len(entries) else ():
         streams = Streams(files, packs[run["pack"][0]].data, run["offset"], run["stored"])
-        yield from map(streams.read, run["offset"].tolist(), run["stored"].tolist())
+        yield from map(streams.read, run["offset"].tolist(), run["stored"].tolist(), strict=True)
 
 
 def unpacked(stored: Iterator[bytes], digest: str) -> Iterator[bytes]:

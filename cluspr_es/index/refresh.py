@@ -5,7 +5,6 @@ from array import array
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
-from typing import Generic, TypeVar
 
 import numpy as np
 
@@ -18,12 +17,10 @@ from cluspr_es.index.salvage import salvage
 from cluspr_es.index.snapshot import Snapshot
 from cluspr_es.pages.reader import FileReader
 
-T = TypeVar("T")
-
 _ATTEMPTS = 10
 
 
-class _Outcome(Generic[T]):
+class _Outcome[T]:
     """A page, a field or an id may be missing only from an old manifest, so such errors wait for the check."""
 
     __slots__ = ("error", "value")
@@ -112,7 +109,7 @@ class Refresher:
         self._synced()
         self.preload()
 
-    def read(self, action: Callable[[Snapshot], T], current: str = "") -> T:
+    def read[T](self, action: Callable[[Snapshot], T], current: str = "") -> T:
         """Run an action on the current collection.
 
         It runs on the last snapshot while the manifest's version is asked for, and again if that has moved on. That is
@@ -130,7 +127,7 @@ class Refresher:
             outcome = _Outcome(action, snapshot)
         return outcome.result()
 
-    def _read_known(self, action: Callable[[Snapshot], T], current: str) -> T:
+    def _read_known[T](self, action: Callable[[Snapshot], T], current: str) -> T:
         if self.snapshot.manifest.generation != current:
             self.advance(self._manifests.read())
         return action(self._synced()[1])

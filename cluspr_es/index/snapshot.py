@@ -2,9 +2,9 @@
 
 from bisect import bisect_right
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from functools import cache
+from functools import cache, cached_property
 from itertools import accumulate
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,14 +14,11 @@ from cluspr_es.pages.arrays import locate, ranges
 from cluspr_es.pages.context import ReadContext
 from cluspr_es.pages.reader import FileReader, Span
 from cluspr_es.segment import records
-from cluspr_es.segment.lazy import lazy
 from cluspr_es.segment.reader import Segment
 from cluspr_es.segment.records import Part
 from cluspr_es.segment.stored import IDENTITY
 from cluspr_es.text.analysis import Analyzer
 from cluspr_es.text.model import Model, load_model
-
-T = TypeVar("T")
 
 _analyzer = cache(Analyzer)
 _FEW_TOKENS = 32
@@ -36,7 +33,7 @@ class Lookup(NamedTuple):
 
 
 class Snapshot:
-    def __init__(self, files: FileReader, manifest: Manifest, earlier: "Snapshot | None" = None) -> None:
+    def __init__(self, files: FileReader, manifest: Manifest, earlier: Snapshot | None = None) -> None:
         self.files = files
         self.manifest = manifest
         self.settings = manifest.settings
@@ -52,7 +49,7 @@ class Snapshot:
         self.documents = manifest.documents
         self.topics = manifest.clustering.topics
 
-    @lazy
+    @cached_property
     def model(self) -> Model | None:
         settings = self.settings
         return load_model(settings.model, settings.model_digest, settings.model_revision) if settings.model else None
@@ -75,11 +72,11 @@ class Snapshot:
             _ = segment.stored.text, segment.stored.long_parts, segment.lexicon.bundle.directory
         _ = self.lengths, self.mean_length
 
-    @lazy
+    @cached_property
     def mean_length(self) -> float:
         return sum(segment.live_length for segment in self.segments) / max(self.documents, 1) or 1.0
 
-    @lazy
+    @cached_property
     def lengths(self) -> np.ndarray:
         """Terms in each document, by its number, in a row for each block of neighbours."""
         block = 1 << self.block_bits
@@ -108,18 +105,18 @@ class Snapshot:
         found = [np.flatnonzero(segment.alive).astype(np.int32) + base for base, segment in self]
         return np.concatenate([np.empty(0, np.int32), *found])
 
-    @lazy
+    @cached_property
     def alive(self) -> np.ndarray:
         """By slot: whether it is a live document's number."""
         return np.concatenate([*(segment.alive for segment in self.segments), np.zeros(self.slots - self.size, bool)])
 
-    @lazy
+    @cached_property
     def first_positions(self) -> np.ndarray:
         """Of each segment, and then the end. Every array of positions has this one's type."""
         firsts = np.cumsum([0, *(int(segment.stored.stretches.bounds[-1]) for segment in self.segments)])
         return firsts.astype(np.int32) if firsts[-1] < 2**31 - 2**16 else firsts  # with room to add a distance
 
-    def derived(self, key: Hashable, make: Callable[[], T]) -> T:
+    def derived[T](self, key: Hashable, make: Callable[[], T]) -> T:
         """Something worked out from this commit, and cached while there is room. It tells its size in `nbytes`."""
         if (found := self.files.lists.get((self.manifest.generation, key))) is None:
             found = make()
@@ -149,7 +146,7 @@ class Snapshot:
         lists = [segment.stored.words(prefix) for segment in self.segments]
         return lists[0] if len(lists) == 1 else sorted({word for words in lists for word in words})
 
-    @lazy
+    @cached_property
     def fields(self) -> set[str]:
         return {name for segment in self.segments for name in segment.stored.fields}
 
@@ -163,7 +160,7 @@ class Snapshot:
             numbers[found[live]] = rows["number"][live] + base
         return numbers
 
-    @lazy
+    @cached_property
     def _long(self) -> np.ndarray:
         found = [np.add(segment.stored.long, [[base], [0]]) for base, segment in self]
         return np.concatenate([np.empty((2, 0), np.int64), *found], axis=1)

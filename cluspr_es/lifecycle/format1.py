@@ -41,7 +41,7 @@ def _readable(old: Snapshot, numbers: np.ndarray, origins: list[Origin]) -> Iter
     vectors = None
     with suppress(IntegrityError):  # they can be computed again
         vectors = stored_vectors(old, numbers)
-    yield ReadBack(found, list(map(_origin, found, origins)), vectors)
+    yield ReadBack(found, list(map(_origin, found, origins, strict=False)), vectors)
 
 
 def _origin(document: Document, origin: Origin) -> Origin:

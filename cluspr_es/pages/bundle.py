@@ -1,7 +1,7 @@
 """Named, compressed blobs in one file, and sorted tables kept in blocks so that a look-up reads little."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -11,8 +11,6 @@ from cluspr_es.pages.arrays import compress, decompress, distinct, from_planes, 
 from cluspr_es.pages.file import Bundle
 from cluspr_es.pages.reader import FileReader, Span
 from cluspr_es.pages.writer import Uploader
-
-T = TypeVar("T")
 
 _TABLE_BLOCK = 1024
 _WORD_BLOCK = 4096
@@ -82,7 +80,7 @@ class BundleReader:
         for name in names:
             self._files.tables.discard((self._file.id, name))
 
-    def cached(self, names: Sequence[str], parse: Callable[[bytes], T], swell: int = 1) -> list[T]:
+    def cached[T](self, names: Sequence[str], parse: Callable[[bytes], T], swell: int = 1) -> list[T]:
         """Parsed blobs, the missing ones fetched together. `swell` is their size in memory per byte."""
         cache = self._files.tables
         found: dict[str, Any] = {name: cache.get((self._file.id, name)) for name in names}

@@ -4,16 +4,13 @@ import math
 import threading
 from collections.abc import Hashable
 from operator import itemgetter
-from typing import Generic, TypeVar
 
 from cachetools import LRUCache
-
-T = TypeVar("T")
 
 _OVERHEAD = 400  # the Python objects around an entry
 
 
-class Cache(Generic[T]):
+class Cache[T]:
     def __init__(self) -> None:
         self.budget = 0
         self._entries: LRUCache[Hashable, tuple[T, int]] = LRUCache(math.inf, itemgetter(1))

@@ -2,13 +2,11 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NoReturn
 
 from cluspr_es.errors import StoreError, UsageError
 from cluspr_es.pages.replica_folder import ReplicaFolder
 from cluspr_es.store.base import Version
-
-T = TypeVar("T")
 
 
 class OfflineStore:
@@ -24,7 +22,7 @@ class OfflineStore:
             )
         return found[1], (found[0], 0, 0)
 
-    def version_during(self, work: Callable[[], T]) -> tuple[T, Version]:
+    def version_during[T](self, work: Callable[[], T]) -> tuple[T, Version]:
         return work(), self.manifest()[1]
 
     def close(self) -> None:

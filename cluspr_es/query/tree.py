@@ -91,7 +91,7 @@ class Code:
 class Near:
     """Each side within so many words of the one before, in either order. A side is any of its alternatives."""
 
-    sides: tuple[tuple["Side", ...], ...]
+    sides: tuple[tuple[Side, ...], ...]
     distances: tuple[int, ...]
     field: str | None = None
 
@@ -153,10 +153,10 @@ class Range:
 class Bool:
     """As in Elasticsearch; with no clause it matches everything. `minimum` counts `should` clauses."""
 
-    must: tuple["Query", ...] = ()
-    should: tuple["Query", ...] = ()
-    must_not: tuple["Query", ...] = ()
-    filter: tuple["Query", ...] = ()
+    must: tuple[Query, ...] = ()
+    should: tuple[Query, ...] = ()
+    must_not: tuple[Query, ...] = ()
+    filter: tuple[Query, ...] = ()
     minimum: int = 0
 
 

@@ -1,5 +1,6 @@
 """Matches and hits for a caller who chooses their order, and what to show of each."""
 
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +9,6 @@ from cluspr_es.search.lists.sets import listed
 from cluspr_es.search.rank.candidates import Candidate
 from cluspr_es.search.retrieval import Retrieval
 from cluspr_es.search.showing import Display
-from cluspr_es.segment.lazy import lazy
 
 
 class Found(NamedTuple):
@@ -38,7 +38,7 @@ class Page:
         is_last_page = len(self.hits) < (asked.limit or 0) and bool(self.hits or not asked.offset)
         return seen if is_last_page or seen > limit else self._search.count(limit, related=True)
 
-    @lazy
+    @cached_property
     def texts(self) -> list[str]:
         """Each hit's whole text. Only the rest of long documents is still to be read."""
         snapshot, context = self._search.inputs.snapshot, self._search.inputs.context
@@ -56,7 +56,7 @@ class Matches:
     def __init__(self, search: Retrieval) -> None:
         self._search = search
 
-    @lazy
+    @cached_property
     def docs(self) -> np.ndarray:
         return listed(self._search.found.docs)
 

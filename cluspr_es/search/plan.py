@@ -70,7 +70,7 @@ class Plan:
         lists = [fetched[name] for name in self.weights] if self.any_word_matches else []
         return max((len(postings) - len(postings.headed) for postings in lists), default=0)
 
-    def without(self, names: Set[str]) -> "Plan":
+    def without(self, names: Set[str]) -> Plan:
         """These lists no longer score, and are not fetched unless matching needs them."""
         weights = {name: weight for name, weight in self.weights.items() if name not in names}
         if self.strategy is not Strategy.RANK:

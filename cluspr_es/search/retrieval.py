@@ -1,6 +1,7 @@
 """One search under way: its plan routed, its lists fetched once, and its first documents found."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,6 @@ from cluspr_es.search.semantic import dense
 from cluspr_es.search.semantic.rerank import DEPTH, Asked, rerank
 from cluspr_es.search.semantic.router import ROUTED_TOPICS, Route, emphasise, route, weigh_related
 from cluspr_es.search.values import sorting
-from cluspr_es.segment.lazy import lazy
 from cluspr_es.text.analysis import words
 
 _AT_ONCE = 2000
@@ -53,16 +53,16 @@ class Retrieval:
         self._near = NONE  # the documents that vectors have brought in
         self._orders = [sorting.keys(self.inputs, field) for field in sort]
 
-    @lazy
+    @cached_property
     def _limits(self) -> list[Match]:
         return self.plan.root.limits(self.inputs)
 
-    @lazy
+    @cached_property
     def matched(self) -> Match:
         """The documents that match the query's own words."""
         return self._match(self._typed, ())
 
-    @lazy
+    @cached_property
     def found(self) -> Match:
         """With those that only related words bring in."""
         if not self.related:

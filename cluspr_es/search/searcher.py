@@ -71,7 +71,7 @@ class Searcher:
         self._elasticsearch = elasticsearch
         self._names = FieldNames(lambda: snapshot.fields)
 
-    def as_elasticsearch(self) -> "Searcher":
+    def as_elasticsearch(self) -> Searcher:
         """The same, but days are UTC's and a reversed range is only empty."""
         return Searcher(self._snapshot, self._context, elasticsearch=True)
 

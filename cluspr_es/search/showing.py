@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,6 @@ from cluspr_es.search.present.snippets import LENGTH, Snippet, Snippets, Wanted
 from cluspr_es.search.rank.bm25 import Weighted
 from cluspr_es.search.rank.candidates import Candidate, part_merits
 from cluspr_es.search.retrieval import Retrieval
-from cluspr_es.segment.lazy import lazy
 from cluspr_es.text.analysis import compounds
 
 _WHOLE = 1 << 31  # characters
@@ -27,7 +27,7 @@ class Display:
         self._search = search
         self._cutters: dict[tuple[str | None, int], Snippets] = {}
 
-    @lazy
+    @cached_property
     def _for_hits(self) -> Snippets:
         return self._in_text(LENGTH)
 

@@ -1,7 +1,7 @@
 """Documents made ready to store: their records, their rows of the id table, and where each came from."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -12,7 +12,6 @@ from cluspr_es.segment import records
 from cluspr_es.segment.origins import Origin
 from cluspr_es.segment.stored import IDENTITY, IDS
 
-T = TypeVar("T")
 Fields = dict[str, Any]
 
 _sorted = msgspec.json.Encoder(order="sorted").encode
@@ -26,24 +25,24 @@ class DocumentBatch(NamedTuple):
     rows: np.ndarray
 
     @classmethod
-    def prepare(cls, documents: Sequence[Document], origins: Sequence[Origin], keys: Keys) -> "DocumentBatch":
+    def prepare(cls, documents: Sequence[Document], origins: Sequence[Origin], keys: Keys) -> DocumentBatch:
         contents = encoded = records.encode(documents)
         fields = [document.fields for document in documents]
         if any(fields):
             fields = msgspec.json.decode(msgspec.json.encode(fields))
-            contents = list(map(_content, documents, encoded, fields, origins))
+            contents = list(map(_content, documents, encoded, fields, origins, strict=False))
         rows = np.zeros(len(documents), IDS)
         identities = np.frombuffer(keys.identities([document.id for document in documents]), IDENTITY)
         rows["key"], rows["check"] = identities["key"], identities["check"]
         rows["digest"] = np.frombuffer(keys.digests(contents), "V6")
         return cls(documents, encoded, fields, origins, rows)
 
-    def select(self, chosen: np.ndarray) -> "DocumentBatch":
+    def select(self, chosen: np.ndarray) -> DocumentBatch:
         if len(chosen) == len(self.rows):
             return self
         positions = chosen.tolist()
 
-        def some(items: Sequence[T]) -> list[T]:
+        def some[T](items: Sequence[T]) -> list[T]:
             return [items[at] for at in positions]
 
         return DocumentBatch(

@@ -1,11 +1,12 @@
 """From a token to its list, in one segment."""
 
+from functools import cached_property
+
 import numpy as np
 
 from cluspr_es.pages.bundle import BundleReader, Table
 from cluspr_es.pages.reader import FileReader, Span
 from cluspr_es.segment.info import Inverted
-from cluspr_es.segment.lazy import lazy
 from cluspr_es.segment.postings import Lists
 
 _FORMAT_1 = [("key", "<u8"), ("topic", "<u2"), ("df", "<u4"), ("offset", "<u4"), ("size", "<u4"), ("packed", "?")]
@@ -29,7 +30,7 @@ class Lexicon(Table):
         sizes = rows["size"].astype(np.int64)
         return found, Lists(data, sizes.cumsum() - sizes, sizes, rows["packed"], rows["df"], rows["first"])
 
-    @lazy
+    @cached_property
     def homes(self) -> np.ndarray:
         """By number, each document's main topic."""
         return self.bundle.array("homes", "<u2")

@@ -58,7 +58,7 @@ class Lists(NamedTuple):
     firsts: np.ndarray  # where each list's positions start
 
     @classmethod
-    def encode(cls, matrix: "csc_array", firsts: np.ndarray) -> "Lists":
+    def encode(cls, matrix: csc_array, firsts: np.ndarray) -> Lists:
         starts, df = matrix.indptr, np.diff(matrix.indptr)
         packed = df > _SHORT
         packed[np.searchsorted(starts, np.flatnonzero(matrix.data > 255), "right") - 1] = True
@@ -73,14 +73,14 @@ class Lists(NamedTuple):
         offsets[order] = np.cumsum(sizes[order]) - sizes[order]
         return cls(b"".join(pieces), offsets, sizes, packed, df, firsts)
 
-    def only(self, columns: np.ndarray) -> "Lists":
+    def only(self, columns: np.ndarray) -> Lists:
         return Lists(self.data, *(each[columns] for each in self[1:]))
 
     def gather(self, columns: np.ndarray) -> bytes:
         spans = zip(self.offsets[columns].tolist(), (self.offsets + self.sizes)[columns].tolist(), strict=True)
         return b"".join([self.data[start:end] for start, end in spans])
 
-    def decode(self, parts: int) -> "csc_array":
+    def decode(self, parts: int) -> csc_array:
         from scipy.sparse import csc_array
 
         starts = np.concatenate([[0], np.cumsum(self.df)]).astype(np.int32)

@@ -1,5 +1,7 @@
 """One segment as a manifest names it: what it stores, which of that is deleted, and where its postings are."""
 
+from functools import cached_property
+
 import numpy as np
 
 from cluspr_es.fields.computed import TOPIC
@@ -9,14 +11,13 @@ from cluspr_es.pages.arrays import decompress, from_planes
 from cluspr_es.pages.reader import FileReader, Span
 from cluspr_es.segment.columns import ROWS, TYPES
 from cluspr_es.segment.info import SegmentInfo
-from cluspr_es.segment.lazy import lazy
 from cluspr_es.segment.lexicon import Lexicon
 from cluspr_es.segment.stored import Stored
 from cluspr_es.segment.text import LAYOUT
 
 
 class Segment:
-    def __init__(self, files: FileReader, info: SegmentInfo, earlier: "Segment | None" = None) -> None:
+    def __init__(self, files: FileReader, info: SegmentInfo, earlier: Segment | None = None) -> None:
         """`earlier` is the same segment before some deletions or a re-clustering; what it has read is kept."""
         self.files = files
         self.info = info
@@ -33,7 +34,7 @@ class Segment:
         assert self._lexicon
         return self._lexicon
 
-    @lazy
+    @cached_property
     def complete_lexicon(self) -> Lexicon:
         """The one that has every term, and finds its positions."""
         return Lexicon(self.files, self.info.complete) if self.info.complete else self.lexicon
@@ -57,19 +58,19 @@ class Segment:
         deletions = [(self.info.deletions, 0, self.info.deletions.size)] if self.info.deletions else []
         return self.stored.layout.spans([*LAYOUT, "long"]) + self.stored.tables.spans(["lengths"]) + deletions
 
-    @lazy
+    @cached_property
     def deleted(self) -> np.ndarray:
         if self.info.deletions is None:
             return np.empty(0, np.int32)
         return from_planes(decompress(self.files.whole(self.info.deletions)), "<i4")
 
-    @lazy
+    @cached_property
     def alive(self) -> np.ndarray:
         """By number: whether it is a live document's."""
         alive = self.stored.is_head()
         alive[self.deleted] = False
         return alive
 
-    @lazy
+    @cached_property
     def live_length(self) -> int:
         return int(self.stored.lengths.sum(dtype=np.int64) - self.stored.lengths[self.deleted].sum(dtype=np.int64))

@@ -1,7 +1,7 @@
 """What never changes in a segment: its text and the tables made from it. Each is fetched when first needed."""
 
 from bisect import bisect_left, bisect_right
-from functools import partial
+from functools import cached_property, partial
 
 import msgspec
 import numpy as np
@@ -12,7 +12,6 @@ from cluspr_es.pages.bundle import BundleReader, Table
 from cluspr_es.pages.reader import FileReader
 from cluspr_es.segment.columns import ROWS, TYPES
 from cluspr_es.segment.info import SegmentInfo
-from cluspr_es.segment.lazy import lazy
 from cluspr_es.segment.origins import Origin
 from cluspr_es.segment.positions import PositionReader
 from cluspr_es.segment.stretches import STRETCHES, Stretches
@@ -49,34 +48,34 @@ class Stored:
         self._field_vectors = info.field_vectors
         self._parts = info.parts
 
-    @lazy
+    @cached_property
     def text(self) -> TextReader:
         return TextReader(self._text, self.layout)
 
-    @lazy
+    @cached_property
     def long(self) -> np.ndarray:
         """Two rows: the numbers of the documents that have several parts, and how many."""
         if "long" in self.layout.directory.blobs:
             return self.layout.array("long", "<i4").reshape(2, -1)
         return long_documents(self.layout.array("sizes", "<i4"))  # format 1 has every document's count of parts
 
-    @lazy
+    @cached_property
     def long_parts(self) -> np.ndarray:
         """Two rows: every part of those documents, and its document's number."""
         return np.array([ranges(*self.long), self.long[0].repeat(self.long[1])], np.int32)
 
-    @lazy
+    @cached_property
     def characters(self) -> np.ndarray:
         """Of text, in each of `long_parts`."""
         return self.tables.array("characters", "<u4")
 
-    @lazy
+    @cached_property
     def positions(self) -> PositionReader:
         assert self._positions
         sizes, endings = self.tables.blobs(["chunks", "endings"])
         return PositionReader(self._files, self._positions, from_planes(sizes, "<u4"), msgspec.json.decode(endings))
 
-    @lazy
+    @cached_property
     def stretches(self) -> Stretches:
         rows, names = self.tables.blobs(["stretches", "fields"])
         return Stretches(from_planes(rows, STRETCHES), msgspec.json.decode(names), self.is_head())
@@ -86,7 +85,7 @@ class Stored:
         is_head[self.long_parts[0]] = self.long_parts[0] == self.long_parts[1]
         return is_head
 
-    @lazy
+    @cached_property
     def heads(self) -> np.ndarray:
         """Every document's number, deleted ones too."""
         return np.flatnonzero(self.is_head()).astype(np.int32)
@@ -98,35 +97,35 @@ class Stored:
         spread[self.is_head()] = values
         return spread
 
-    @lazy
+    @cached_property
     def lengths(self) -> np.ndarray:
         """Terms in each document, by its number; then zeros, up to `padded_parts`."""
         [data] = self.tables.blobs(["lengths"])
         return np.frombuffer(data, f"<u{len(data) // padded_parts(self._parts)}")
 
-    @lazy
+    @cached_property
     def ranks(self) -> np.ndarray:
         """Each document's place in the order of ids, by its number."""
         return self._by_part(self.tables.array("ranks", "<i4").cumsum(dtype=np.int32))
 
-    @lazy
+    @cached_property
     def passages(self) -> np.ndarray:
         """For each part and the end, its first row of vectors."""
         return np.concatenate([[0], np.cumsum(self.tables.array("passages", "<u4"), dtype=np.int64)])
 
-    @lazy
+    @cached_property
     def vectors(self) -> Vectors:
         """Of the passages."""
         assert self._vectors
         return Vectors(self._files, self._vectors, self.tables, "vectors", int(self.passages[-1]))
 
-    @lazy
+    @cached_property
     def passage_owners(self) -> tuple[np.ndarray, np.ndarray]:
         """By passage, its part and its document."""
         parts = np.arange(self._parts, dtype=np.int32).repeat(np.diff(self.passages))
         return parts, self.heads.take(self.heads.searchsorted(parts, "right") - 1)
 
-    @lazy
+    @cached_property
     def field_vectors(self) -> dict[str, tuple[Vectors, np.ndarray]]:
         """By field: its vectors, and each one's document."""
         found = {}
@@ -153,7 +152,7 @@ class Stored:
         blocks = self.tables.strings("words", range(max(0, bisect_right(fences, prefix) - 1), bisect_left(fences, end)))
         return [word for block in blocks for word in block[bisect_left(block, prefix) : bisect_left(block, end)]]
 
-    @lazy
+    @cached_property
     def fields(self) -> set[str]:
         return {name[6:] for name in self.tables.directory.blobs if name.startswith("field/")}
 

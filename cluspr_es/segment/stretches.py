@@ -9,10 +9,11 @@ Those with no word are left out.
     position    0       3      6         700          950
 """
 
+from functools import cached_property
+
 import numpy as np
 
 from cluspr_es.pages.arrays import narrowed
-from cluspr_es.segment.lazy import lazy
 
 STRETCHES = np.dtype([("words", "<i4"), ("field", "<i4")])
 
@@ -34,7 +35,7 @@ class Stretches:
         self.documents = parts.take(kept)
         self.fields = narrowed(rows["field"].take(kept))
 
-    @lazy
+    @cached_property
     def _marks(self) -> tuple[np.ndarray, np.ndarray]:
         """For each 64 positions, a bit for each that starts a stretch, and the number of the stretch before them."""
         bits = np.zeros((int(self.bounds[-1]) >> 6) + 1, np.uint64)

@@ -8,6 +8,7 @@ numbered as they came, and lie in the file cell after cell.
 """
 
 import math
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +19,6 @@ from cluspr_es.pages.context import ReadContext
 from cluspr_es.pages.file import File
 from cluspr_es.pages.reader import FileReader, Span
 from cluspr_es.pages.writer import FileWriter, Uploader
-from cluspr_es.segment.lazy import lazy
 
 _FEW = 8192  # vectors, which a search reads whole
 _CELL = 256  # vectors in each cell of so few
@@ -83,19 +83,19 @@ class Vectors:
         self._name = name
         self._count = count
 
-    @lazy
+    @cached_property
     def order(self) -> np.ndarray:
         """By place in the file, each one's number. Format 1 has them as they came."""
         name = f"{self._name}/order"
         return self._tables.array(name, "<i4") if name in self._tables.directory.blobs else np.arange(self._count)
 
-    @lazy
+    @cached_property
     def _places(self) -> np.ndarray:
         places = np.empty_like(self.order)
         places[self.order] = np.arange(self._count)
         return places
 
-    @lazy
+    @cached_property
     def _cells(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Their centres, where each starts and the last ends, and by place each vector's length."""
         centres = np.frombuffer(self._tables.blobs([f"{self._name}/centres"])[0], np.int8).reshape(-1, self.width)
@@ -133,7 +133,7 @@ class Vectors:
             for at, data in zip(missing, self._files.read(spans, context), strict=True):
                 rows = np.frombuffer(data, np.int8).reshape(-1, self.width)
                 found[at] = cache.put((self._file.id, cells[at]), rows, len(data))
-        return found  # type: ignore[return-value]
+        return found
 
 
 def _cosines(wanted: np.ndarray, matrices: list[np.ndarray]) -> np.ndarray:

@@ -147,7 +147,7 @@ class Service:
         """Anyone may ask, so it gives no cause."""
         try:
             await self._runner.check_store(self._catalog.first.docs)
-        except (Refusal, ClusprError):
+        except Refusal, ClusprError:
             return answer({"status": "unavailable"}, 503)
         return answer({"status": "ok"})
 

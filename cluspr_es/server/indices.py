@@ -69,7 +69,7 @@ class Indices:
         served = await self._catalog.make(call.caller, call.index)
         try:
             await self._declare(call, served, request.mappings, request.settings)
-        except (Refusal, UsageError):
+        except Refusal, UsageError:
             await self._catalog.drop(call.caller, call.index)
             raise
         return _DONE | {"shards_acknowledged": True, "index": served.name}

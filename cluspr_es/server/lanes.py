@@ -8,12 +8,9 @@ none has come free for a while, all hold long searches, and it runs here beside 
 import time
 from collections.abc import Callable, Sequence
 from queue import Empty, LifoQueue
-from typing import TypeVar
 
 from cluspr_es.search.searcher import ReadContext, Searcher
 from cluspr_es.server.workers import Address, Worker
-
-T = TypeVar("T")
 
 _PATIENCE = 0.02  # seconds
 
@@ -29,7 +26,7 @@ class Lanes:
         if not workers:
             self._free.put(None)
 
-    def run(self, address: Address, work: Callable[[Searcher], T], context: ReadContext, searcher: Searcher) -> T:
+    def run[T](self, address: Address, work: Callable[[Searcher], T], context: ReadContext, searcher: Searcher) -> T:
         """`work` and its result must be fit to pickle. A search that is alone is spared the way to a worker."""
         is_alone = not self._under_way
         self._under_way.add(context)
@@ -38,7 +35,9 @@ class Lanes:
         finally:
             self._under_way.discard(context)
 
-    def _in_lane(self, address: Address, work: Callable[[Searcher], T], context: ReadContext, searcher: Searcher) -> T:
+    def _in_lane[T](
+        self, address: Address, work: Callable[[Searcher], T], context: ReadContext, searcher: Searcher
+    ) -> T:
         try:
             lane = self._take()
         except Empty:

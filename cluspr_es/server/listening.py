@@ -31,7 +31,7 @@ class Listener:
     key: Path | None
 
     @classmethod
-    def bind(cls, host: str, port: int, cert: Path | None, key: Path | None) -> "Listener":
+    def bind(cls, host: str, port: int, cert: Path | None, key: Path | None) -> Listener:
         given = os.environ.get("CLUSPR_SERVE_TOKEN", "")
         token = given or secrets.token_urlsafe(32)
         _check(host, token, cert, key)

@@ -79,7 +79,7 @@ class Mapping:
         self.dynamic = as_text(parsed.dynamic)
         self.strings_are_keywords = bool(list(map(_check_template, parsed.dynamic_templates)))
 
-    def extended(self, tree: Json, settings: Json) -> "Mapping":
+    def extended(self, tree: Json, settings: Json) -> Mapping:
         check_depth([tree, settings])
         after = Mapping(merged(self.tree, tree), self.settings | _flat_settings(settings))
         for name, before in self.fields.items():

@@ -28,7 +28,7 @@ _LETTERS = {"yyyy": "%Y", "uuuu": "%Y", "MM": "%m", "MMM": "%b", "dd": "%d", "HH
 def _in_range() -> Iterator[None]:
     try:
         yield
-    except (OverflowError, ValueError):
+    except OverflowError, ValueError:
         raise Refusal("A date is outside the years 1 to 9999.") from None
 
 
@@ -51,7 +51,7 @@ class Calendar:
     def __init__(self, time_zone: str | None = None, format: str | None = None) -> None:
         try:
             self.zone = UTC if time_zone in (None, "UTC") else _zone(str(time_zone))
-        except (KeyError, OSError):
+        except KeyError, OSError:
             raise Refusal(f"The time zone [{time_zone}] is unknown.") from None
         self._formats = (format or "strict_date_optional_time||epoch_millis").split("||")
 

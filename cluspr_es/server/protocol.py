@@ -2,7 +2,7 @@
 
 import re
 import time
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import msgspec
 from starlette.responses import Response
@@ -18,7 +18,6 @@ from cluspr_es.errors import (
     UsageError,
 )
 
-T = TypeVar("T")
 Json = dict[str, Any]
 Count = Annotated[int, msgspec.Meta(ge=0)]
 Scalar = str | bool | int | float
@@ -56,7 +55,7 @@ class Refusal(Exception):
         self.cause = {"type": type, "reason": reason}
 
     @classmethod
-    def of(cls, error: ClusprError) -> "Refusal":
+    def of(cls, error: ClusprError) -> Refusal:
         return next(cls(str(error), status, type) for kind, status, type in _FAILURES if isinstance(error, kind))
 
     def body(self) -> Json:
@@ -89,7 +88,7 @@ def decode(data: bytes, where: str) -> dict[str, Any]:
         raise Refusal(f"Expected a JSON object in {where}: {error}.", type="parsing_exception") from None
 
 
-def convert(value: Any, shape: type[T], where: str) -> T:
+def convert[T](value: Any, shape: type[T], where: str) -> T:
     """Numbers and flags may come as text, as they do in a URL."""
     try:
         return msgspec.convert(value, shape, strict=False)

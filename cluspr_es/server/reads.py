@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 from msgspec.structs import replace
@@ -30,8 +30,6 @@ from cluspr_es.server.protocol import (
 from cluspr_es.server.running import Runner
 from cluspr_es.server.searching import Get, Search
 from cluspr_es.server.source import Wanted
-
-T = TypeVar("T")
 
 MAX_SEARCHES = 100  # in one `_msearch`
 
@@ -87,10 +85,10 @@ class Reads:
     def __init__(self, catalog: Catalog, runner: Runner, cursors: Cursors, mode: str) -> None:
         self._catalog, self._runner, self._cursors, self._mode = catalog, runner, cursors, mode
 
-    async def _read(self, call: Call, served: Served, work: Callable[[Searcher], T], timeout: Any = None) -> T:
+    async def _read[T](self, call: Call, served: Served, work: Callable[[Searcher], T], timeout: Any = None) -> T:
         return await self._runner.read(call.request, served.docs, work, seconds(timeout))
 
-    async def _anywhere(self, call: Call, served: Served, work: Callable[[Searcher], T], timeout: Any = None) -> T:
+    async def _anywhere[T](self, call: Call, served: Served, work: Callable[[Searcher], T], timeout: Any = None) -> T:
         """For work that holds no cursor, so that a worker can do it."""
         return await self._runner.read(call.request, served.docs, work, seconds(timeout), served.address)
 

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from starlette.requests import ClientDisconnect, Request
 
@@ -14,8 +14,6 @@ from cluspr_es.search.searcher import ReadContext, Searcher
 from cluspr_es.server.lanes import Lanes
 from cluspr_es.server.protocol import Refusal
 from cluspr_es.server.workers import Address, Worker
-
-T = TypeVar("T")
 
 THREADS = 8
 _GLANCE = 0.05  # seconds between looks at a search that is still running
@@ -36,7 +34,7 @@ class Runner:
     def stop(self) -> None:
         self._stopping = True
 
-    async def read(
+    async def read[T](
         self,
         request: Request,
         docs: Collection,
@@ -64,7 +62,7 @@ class Runner:
             context.cancel("The search was called off.")
             work.cancel()
 
-    async def glance(self, docs: Collection, action: Callable[[Searcher], T], patient: bool = True) -> T:
+    async def glance[T](self, docs: Collection, action: Callable[[Searcher], T], patient: bool = True) -> T:
         """A look at the current commit, which never waits behind a search. If `patient`, it waits for the replica."""
         work, waited = asyncio.wrap_future(self._own_threads.submit(docs.read, action)), 0.0
         try:

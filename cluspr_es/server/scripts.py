@@ -79,7 +79,7 @@ class Script:
         for statement in self._statements:
             try:
                 _apply(source, statement._replace(value=deepcopy(statement.value)))
-            except (KeyError, IndexError, TypeError, AttributeError):
+            except KeyError, IndexError, TypeError, AttributeError:
                 reason = f"[{statement.operator}] cannot be applied to [{'.'.join(statement.path)}] of this document."
                 raise Refusal(reason, type="script_exception") from None
         return source

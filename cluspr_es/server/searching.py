@@ -115,7 +115,7 @@ class _Run:
     def ordering(self, scores: ByDocument) -> Ordering:
         return Ordering(self.schema, self.sort or _BY_SCORE, scores, self.positions)
 
-    def ordered(self, matches: Matches, count: int | None) -> "_Ordered":
+    def ordered(self, matches: Matches, count: int | None) -> _Ordered:
         request, counted = self.request, matches.docs
         names = self.ordering(self.positions).names
         if request.track_scores or request.min_score is not None or "_score" in names:

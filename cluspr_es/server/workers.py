@@ -13,13 +13,11 @@ import signal
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from multiprocessing.connection import Connection
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from cluspr_es.collection import Collection, Made
 from cluspr_es.errors import DeadlineError
 from cluspr_es.search.searcher import ReadContext, Searcher
-
-T = TypeVar("T")
 
 _GLANCE = 50  # milliseconds between looks at a search's deadline
 _KEPT_OPEN = 16  # collections made through the service
@@ -59,7 +57,7 @@ class Worker:
         self._answer.register(self.line, select.POLLIN)
         self.is_alive = True
 
-    def run(self, address: Address, commit: str, work: Callable[[Searcher], T], context: ReadContext) -> list[T]:
+    def run[T](self, address: Address, commit: str, work: Callable[[Searcher], T], context: ReadContext) -> list[T]:
         """The result, or none if anything went wrong."""
         self._called_off.value = 0
         try:
@@ -69,7 +67,7 @@ class Worker:
             return list(pickle.loads(self.line.recv_bytes()))
         except RecursionError:  # the request is nested too deep to pickle
             return []
-        except (OSError, EOFError):
+        except OSError, EOFError:
             log.error("A worker has ended. The service does its share from now on.")
             self.is_alive = False
             return []

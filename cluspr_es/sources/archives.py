@@ -26,7 +26,7 @@ def members(kind: str, stream: IO[bytes], allowance: Allowance) -> Iterator[Memb
     """Its files in order, less what a folder would leave out."""
     try:
         listed = _of_zip(stream, allowance) if kind == "zip" else _of_tar(stream, allowance)
-    except (zipfile.BadZipFile, tarfile.TarError, NotImplementedError, ValueError):
+    except zipfile.BadZipFile, tarfile.TarError, NotImplementedError, ValueError:
         raise UnreadableError(f"corrupt or cut short: not a whole {kind} archive") from None
     named = [(printable(name.replace("\\", "/")), read) for name, read in listed]
     if outside := next((name for name, _ in named if _OUTSIDE.search(name)), None):
@@ -95,7 +95,7 @@ def _of_tar(stream: IO[bytes], allowance: Allowance) -> list[Member]:
                 found.append(Member(entry.name, partial(_read_tarred, archive, entry)))
         stream.seek(archive.offset)
         is_whole = not stream.read(tarfile.BLOCKSIZE).strip(b"\0")  # else it stopped at a damaged header
-    except (tarfile.TarError, EOFError):
+    except tarfile.TarError, EOFError:
         is_whole = False
     return found if is_whole else [*found, Member("…", _cut_short)]
 

@@ -20,7 +20,7 @@ def codec_of(label: str) -> str | None:
     try:
         name = known.codec_info.name if known and known.name != "replacement" else label
         "a".encode(name)
-    except (LookupError, ValueError):
+    except LookupError, ValueError:
         return None
     return _WIDER.get(name := codecs.lookup(name).name, name)
 
@@ -33,7 +33,7 @@ def labelled(data: bytes, label: str | None) -> str:
             return data.decode(each)
     try:
         return decode(data)
-    except (UnicodeError, UnreadableError):
+    except UnicodeError, UnreadableError:
         return data.decode(codec or "utf-8", "replace")
 
 

@@ -8,7 +8,7 @@ import re
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
-from typing import IO, Any, AnyStr, cast
+from typing import IO, Any, cast
 
 from cluspr_es.sources.model import MAX_BYTES, MB, Allowance, Content, UnreadableError, reason, too_large
 
@@ -50,7 +50,7 @@ def read_whole(stream: IO[bytes]) -> bytes:
     return stream.read()
 
 
-def read_line(stream: IO[AnyStr]) -> AnyStr:
+def read_line[T: (str, bytes)](stream: IO[T]) -> T:
     line = stream.readline(MAX_BYTES)
     if len(line) >= MAX_BYTES:
         raise too_large("a line is")

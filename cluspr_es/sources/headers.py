@@ -39,7 +39,7 @@ def described(headers: Message, body: str, attachments: Attachments) -> Content:
         try:
             sent = parsedate_to_datetime(date)
             fields["date"] = sent.replace(tzinfo=sent.tzinfo or UTC).isoformat()
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             attachments.problems.append("its Date header is not a date, so date filters will not find it")
     return Content(attachments.after(body), header_text(headers.get("subject", "")), fields, attachments.problems)
 

@@ -34,7 +34,7 @@ class ReadOptions:
     def __post_init__(self) -> None:
         try:
             "a".encode(self.encoding or "utf-8")
-        except (LookupError, ValueError):
+        except LookupError, ValueError:
             raise UsageError(f"unknown encoding {self.encoding!r}; try utf-8, utf-16, cp1252 or shift_jis") from None
 
     @property
@@ -136,7 +136,7 @@ class Reading:
     allowance: Allowance = field(default_factory=lambda: Allowance(0))
     depth: int = 0
 
-    def deeper(self) -> "Reading":
+    def deeper(self) -> Reading:
         if self.depth >= MAX_NESTING:
             raise BombError(f"nested more than {MAX_NESTING} deep")
         return replace(self, depth=self.depth + 1)

@@ -52,7 +52,7 @@ Properties = dict[int, Any]
 
 class Attached(NamedTuple):
     properties: Properties
-    message: "Item | None" = None
+    message: Item | None = None
 
 
 class Item(NamedTuple):

@@ -42,7 +42,7 @@ def dehyphenated(pages: Sequence[str]) -> str:
 
     The document's other words decide where they can. Otherwise it is joined, and its other reading follows the text.
     """
-    text = "".join(map(_page_end, pages, [*pages[1:], ""])).strip()
+    text = "".join(map(_page_end, pages, [*pages[1:], ""], strict=False)).strip()
     if _BREAK not in text:
         return text
     unbroken = re.sub(rf"(?<!\w)\w*+(?:{_BREAK}\w*)+", " ", text).lower()

@@ -20,7 +20,7 @@ def from_record(record: dict[str, Any], options: ReadOptions = _DEFAULTS) -> Doc
     """The document for one JSON object, which is left as it was."""
     try:
         copy = msgspec.json.decode(msgspec.json.encode(record))
-    except (TypeError, ValueError, RecursionError, msgspec.MsgspecError):
+    except TypeError, ValueError, RecursionError, msgspec.MsgspecError:
         raise UsageError("a record must hold only JSON values and valid Unicode") from None
     if isinstance(record, dict):
         require_columns([str(name) for name in record], options)

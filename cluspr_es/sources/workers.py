@@ -79,11 +79,11 @@ class _Child:
             pickle.dump((function, arguments, SECONDS), process.stdin)
             process.stdin.flush()
             return _receive(process.stdout, shape)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             process.kill()
             self.reap()
             return UnreadableError("its reader gave a malformed answer")
-        except (OSError, EOFError):
+        except OSError, EOFError:
             if self.reap() == _TIMED_OUT:
                 return UnreadableError(f"its reader did not finish in {SECONDS:g} seconds")
             return UnreadableError("its reader crashed, or passed the memory limit")

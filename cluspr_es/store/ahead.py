@@ -78,7 +78,7 @@ class Ahead:
     def receive(self, line: Line) -> bytes | None:
         try:
             reply = line.receive()
-        except (OSError, httptools.HttpParserError, httptools.HttpParserUpgrade):
+        except OSError, httptools.HttpParserError, httptools.HttpParserUpgrade:
             reply = None
         (self._give_up if reply is None else self._idle.append)(line)
         return reply

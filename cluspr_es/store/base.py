@@ -3,11 +3,9 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from typing import NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, Protocol
 
 from cluspr_es.errors import StoreError
-
-T = TypeVar("T")
 
 CENTRAL = "central"
 STATISTICS = "statistics"  # the one index whose records are readable JSON, in collections that ask for it
@@ -73,7 +71,7 @@ class PageStore(Protocol):
     def get(self, addresses: Sequence[Address]) -> list[bytes | None]:
         """Each value, or None if it is absent."""
 
-    def version_during(self, work: Callable[[], T]) -> tuple[T, Version | None]:
+    def version_during[T](self, work: Callable[[], T]) -> tuple[T, Version | None]:
         """What `work` returns, and the manifest's version, asked for so that the answer travels meanwhile."""
 
     def delete(self, addresses: Sequence[Address]) -> None: ...

@@ -6,7 +6,7 @@ import ssl
 import time
 from base64 import b64encode
 from collections.abc import Callable
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 import msgspec
@@ -18,7 +18,6 @@ from cluspr_es.store.base import ReadOnlyError, ServerOptions
 if TYPE_CHECKING:
     from cluspr_es.store.transport import Transport
 
-T = TypeVar("T")
 
 JSON, NDJSON = "application/json", "application/x-ndjson"
 TIMEOUT = 60.0  # seconds of silence after which a write is given up
@@ -84,7 +83,7 @@ class Connection:
         if self._process != os.getpid():
             self._connect()
 
-    def retrying(self, attempt: Callable[[], T]) -> T:
+    def retrying[T](self, attempt: Callable[[], T]) -> T:
         """The one place that retries, whole requests and single items alike."""
         started = time.monotonic()
 
@@ -105,7 +104,7 @@ class Connection:
             self._patience = FIRST_PATIENCE  # so that cleaning up does not wait all over again
             raise
 
-    def during(self, path: str, body: bytes, work: Callable[[], T]) -> tuple[T, bytes | None]:
+    def during[T](self, path: str, body: bytes, work: Callable[[], T]) -> tuple[T, bytes | None]:
         """Post a request, do the work while it travels, and then take the reply; None if there is no good one."""
         self._follow_fork()
         sent = self._ahead.send(path, body)
@@ -211,5 +210,5 @@ def _reason(text: str) -> str:
     try:
         reply = msgspec.json.decode(text)
         return str(reply.get("error", reply)["reason"])
-    except (ValueError, TypeError, KeyError, AttributeError):
+    except ValueError, TypeError, KeyError, AttributeError:
         return "" if text.lstrip().startswith("<") else text

@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 from msgspec.json import encode
@@ -21,8 +21,6 @@ from cluspr_es.errors import IntegrityError, StoreError
 from cluspr_es.store import smile
 from cluspr_es.store.base import CENTRAL, INDEX_NAME, STATISTICS, Address, ConflictError, Record, ServerOptions, Version
 from cluspr_es.store.connection import NDJSON, Connection, TransientError
-
-T = TypeVar("T")
 
 _MANIFEST = "manifest"
 _BODY = 8 << 20  # small hosted instances stop at 10 MiB
@@ -112,7 +110,7 @@ class ElasticStore:
     def _manifest_doc(self) -> dict[str, Any]:
         return {"_index": f"{self._name}-{CENTRAL}", "_id": _MANIFEST}
 
-    def _decode(self, reply: bytes | None, kind: type[T]) -> T:
+    def _decode[T](self, reply: bytes | None, kind: type[T]) -> T:
         try:
             return msgspec.json.decode(reply or b"{}", type=kind)
         except ValueError:
@@ -232,13 +230,13 @@ class ElasticStore:
             for (index, _), item in zip(addresses, items, strict=True)
         ]
 
-    def _manifest_during(self, work: Callable[[], T], options: dict[str, bool]) -> tuple[T, _Item]:
+    def _manifest_during[T](self, work: Callable[[], T], options: dict[str, bool]) -> tuple[T, _Item]:
         docs = [self._manifest_doc | options]
         result, reply = self._server.during(_MGET, encode({"docs": docs}), work)
         items = self._decode(reply, _Docs).docs if reply else []
         return result, items[0] if items and items[0].found else self._mget(docs)[0]
 
-    def version_during(self, work: Callable[[], T]) -> tuple[T, Version | None]:
+    def version_during[T](self, work: Callable[[], T]) -> tuple[T, Version | None]:
         result, item = self._manifest_during(work, {"_source": False})
         return result, item.version if item.found else None
 

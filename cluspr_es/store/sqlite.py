@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from cluspr_es.errors import StoreError
 from cluspr_es.store.base import CENTRAL, Address, ConflictError, Record, Version
@@ -19,7 +19,6 @@ from cluspr_es.store.database import Database, DiskFullError
 
 log = logging.getLogger("cluspr_es")
 
-T = TypeVar("T")
 
 _RESERVE = 2 << 20
 _ROWS = 500  # a statement at a time, well under SQLite's limit on parameters
@@ -35,7 +34,7 @@ class SqliteStore:
         self._freeing = False
         self._took_reserve = False
 
-    def _with_room(self, action: Callable[[], T]) -> T:
+    def _with_room[T](self, action: Callable[[], T]) -> T:
         try:
             return action()
         except DiskFullError:
@@ -47,7 +46,7 @@ class SqliteStore:
         self._reserve.unlink(missing_ok=True)
         self._db.checkpoint(shrink=True)
 
-    def _in_pieces(self, write: Callable[[Sequence[T]], None], rows: Sequence[T]) -> None:
+    def _in_pieces[T](self, write: Callable[[Sequence[T]], None], rows: Sequence[T]) -> None:
         """All at once or, on a full disk, as many at a time as the log has room for."""
         done, step = 0, len(rows)
         while done < len(rows):
@@ -140,7 +139,7 @@ class SqliteStore:
                         found[index, id] = value
         return [found.get(address) for address in addresses]
 
-    def version_during(self, work: Callable[[], T]) -> tuple[T, Version | None]:
+    def version_during[T](self, work: Callable[[], T]) -> tuple[T, Version | None]:
         rows = self._select("SELECT '', place, version FROM manifests WHERE collection = ?", self._name)
         return work(), rows[0] if rows else None
 

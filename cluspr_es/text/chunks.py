@@ -88,7 +88,7 @@ class Chunks:
         follows[firsts] = False
 
         numbers, asked = np.empty(len(starts), np.int32), (~follows).nonzero()[0]
-        bounds = map(slice, starts[asked].tolist(), (starts[asked] + sizes[asked]).tolist())
+        bounds = map(slice, starts[asked].tolist(), (starts[asked] + sizes[asked]).tolist(), strict=True)
         numbers[asked] = list(map(self._numbers.__getitem__, map(data.__getitem__, bounds)))
         numbers[follows] = numbers[leaders[follows]]
 

@@ -117,7 +117,7 @@ def _load(name: str, revision: str | None, apart: bool = False) -> Model:
     note = folder / f"{hashlib.sha256(os.fsencode(key)).hexdigest()[:32]}.json"
     try:
         return _open(note)
-    except (OSError, ValueError, KeyError, EOFError):
+    except OSError, ValueError, KeyError, EOFError:
         files = model_files(name, revision)
     try:
         _prepare(note, files)

@@ -91,7 +91,7 @@ class Vocabulary:
             terms[at] = term
         columns = list(map(self.columns.__getitem__, terms))
         self._terms.extend(columns)
-        self._endings.extend(map(self.endings.__getitem__, map(ending, terms, written)))
+        self._endings.extend(map(self.endings.__getitem__, map(ending, terms, written, strict=False)))
         self._words += written
         self.forms.update(zip(written, columns, strict=True))
 

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from itertools import count
-from typing import TypeVar
 
 import msgspec
 import numpy as np
@@ -16,15 +15,13 @@ from cluspr_es.topics.forming import MAX_TOPICS, check_choices
 from cluspr_es.topics.labels import Labels
 from cluspr_es.topics.statistics import PROPOSAL, STATE, KeyPostings, Published, Statistic, token_name
 
-T = TypeVar("T")
-
 
 class Proposal(msgspec.Struct):
     generation: str
     topics: list[list[str]]
 
 
-def _read(store: PageStore, ids: list[str], kind: type[T]) -> list[T]:
+def _read[T](store: PageStore, ids: list[str], kind: type[T]) -> list[T]:
     values = store.get([(STATISTICS, id) for id in ids])
     try:
         return [msgspec.json.decode(value, type=kind) for value in values if value is not None]

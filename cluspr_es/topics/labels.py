@@ -21,7 +21,7 @@ class Labels(NamedTuple):
     topics: np.ndarray
 
     @classmethod
-    def of(cls, tokens: np.ndarray, topics: np.ndarray) -> "Labels":
+    def of(cls, tokens: np.ndarray, topics: np.ndarray) -> Labels:
         order = np.argsort(tokens, kind="stable")
         return cls(tokens[order], topics[order])
 
@@ -32,7 +32,7 @@ class Labels(NamedTuple):
         topics[found] = self.topics[at]
         return topics
 
-    def plus(self, tokens: np.ndarray, topics: np.ndarray) -> "Labels":
+    def plus(self, tokens: np.ndarray, topics: np.ndarray) -> Labels:
         return Labels.of(np.concatenate([self.tokens, tokens]), np.concatenate([self.topics, topics]))
 
 

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,6 @@ from cluspr_es.documents import Document
 from cluspr_es.fields.flat import flatten
 from cluspr_es.fields.vectors import without
 from cluspr_es.index.snapshot import Snapshot
-from cluspr_es.segment.lazy import lazy
 from cluspr_es.text.analysis import Analyzer, words
 from cluspr_es.text.vocabulary import Vocabulary
 from cluspr_es.topics import stock
@@ -39,7 +39,7 @@ class Sample:
         self.words = vocabulary.spellings()  # a spelling of each term
         self.eligible = np.array(list(map(analyzer.is_content, self.words)), bool)
 
-    @lazy
+    @cached_property
     def counts(self) -> csr_array:
         return self._numbered.counts()
 

@@ -1,7 +1,7 @@
 """Open statistics, the paper's trust model: a readable record for each key token, kept in step with the collection."""
 
 from collections.abc import Iterator
-from itertools import islice
+from itertools import batched
 from typing import Annotated, NamedTuple
 
 import msgspec
@@ -76,7 +76,7 @@ class KeyPostings(NamedTuple):
     rows: np.ndarray
 
     @classmethod
-    def of(cls, snapshot: Snapshot) -> "KeyPostings":
+    def of(cls, snapshot: Snapshot) -> KeyPostings:
         pieces = [np.empty(0, KEYWORDS)]
         for segment in snapshot.segments:
             if segment.info.keywords:
@@ -125,7 +125,7 @@ def publish(snapshot: Snapshot, before: dict[str, int] | None) -> dict[str, int]
     changed: Iterator[Record] = (
         postings.record(at) for at, (name, fingerprint) in enumerate(after.items()) if before.get(name) != fingerprint
     )
-    while some := list(islice(changed, 5000)):
+    for some in batched(changed, 5000, strict=False):
         store.put(some)
     store.delete([(STATISTICS, name) for name in before.keys() - after.keys()])
     store.put([(STATISTICS, STATE, _state(snapshot))])

@@ -18,7 +18,7 @@ Stamps = dict[str, dict[str, tuple[str, int]]]
 def load_stamps(path: Path, keys: Keys) -> Stamps:
     try:
         return msgspec.msgpack.decode(decompress(keys.open_cache(path.read_bytes())), type=Stamps)
-    except (OSError, IntegrityError, ValueError):
+    except OSError, IntegrityError, ValueError:
         return {}
 
 

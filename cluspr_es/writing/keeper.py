@@ -4,7 +4,7 @@ import hashlib
 import io
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from functools import partial
+from functools import cached_property, partial
 from typing import IO
 
 import zstandard
@@ -14,7 +14,6 @@ from cluspr_es.commit.manifest import Originals
 from cluspr_es.index.originals import Catalogue, catalogue
 from cluspr_es.index.snapshot import Snapshot
 from cluspr_es.pages.writer import Uploader
-from cluspr_es.segment.lazy import lazy
 from cluspr_es.segment.origins import Origin
 from cluspr_es.writing.packs import PackWriter
 from cluspr_es.writing.sharing import Sharing
@@ -45,7 +44,7 @@ class Keeper:
         self._tainted: set[str] = set()
         self._sharing = Sharing(snapshot)
 
-    @lazy
+    @cached_property
     def _stored(self) -> Catalogue:
         return catalogue(self._snapshot)
 

@@ -33,7 +33,7 @@ class Unwritten(NamedTuple):
     matrix: Callable[[], csc_array] | None  # beside other segments it is decoded in its turn, to hold one at a time
 
     @classmethod
-    def of(cls, draft: Draft, session: Session, alone: bool) -> "Unwritten":
+    def of(cls, draft: Draft, session: Session, alone: bool) -> Unwritten:
         return cls(draft.tokens, session.pool.submit(draft.encode), draft.matrix if alone else None)
 
 

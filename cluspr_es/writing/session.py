@@ -26,7 +26,7 @@ _PER_TOPIC = 16
 
 
 @contextmanager
-def writing(manifests: ManifestStore, earlier: Snapshot | None, wait: float, tidy: bool = True) -> Iterator["Session"]:
+def writing(manifests: ManifestStore, earlier: Snapshot | None, wait: float, tidy: bool = True) -> Iterator[Session]:
     """Cleans up after the last writer first, and afterwards deletes what has outlived its grace.
 
     Only a migration comes with no `earlier` snapshot, and only it may meet an earlier format.

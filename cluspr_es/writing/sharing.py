@@ -1,12 +1,12 @@
 """Originals that hold several documents. A purge of one must destroy them, which costs the others their original."""
 
 from collections.abc import Iterable, Iterator, Set
+from functools import cached_property
 
 import numpy as np
 
 from cluspr_es.index.originals import catalogue, live_origins, origins_of
 from cluspr_es.index.snapshot import Snapshot
-from cluspr_es.segment.lazy import lazy
 from cluspr_es.segment.origins import Origin
 
 
@@ -22,7 +22,7 @@ class Sharing:
             if origin.member:
                 yield from self._wholes.get((origin.source, origin.file), ())
 
-    @lazy
+    @cached_property
     def _wholes(self) -> dict[tuple[str, str], list[str]]:
         found: dict[tuple[str, str], list[str]] = {}
         for origin in live_origins(self._snapshot):

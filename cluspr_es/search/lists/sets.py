@@ -23,7 +23,7 @@ class Mask:
         return self._count
 
 
-Numbers = np.ndarray | Postings | Mask
+type Numbers = np.ndarray | Postings | Mask
 
 
 def everything(snapshot: Snapshot) -> Mask:

@@ -31,7 +31,7 @@ class _Runs(NamedTuple):
     starts: list[FrozenBitMap]  # by segment
     words: tuple[str, ...]
 
-    def followed_by(self, word: "_Runs") -> "_Runs":
+    def followed_by(self, word: _Runs) -> _Runs:
         between = [None] * (len(self.words) - 1)
         pairs = zip(self.starts, word.starts, strict=True)
         return _Runs([side_by_side([ours, *between, theirs]) for ours, theirs in pairs], self.words + word.words)

@@ -17,10 +17,10 @@ class Spans(NamedTuple):
     ends: np.ndarray
 
     @classmethod
-    def of(cls, starts: np.ndarray, words: int = 1) -> "Spans":
+    def of(cls, starts: np.ndarray, words: int = 1) -> Spans:
         return cls(starts, starts + (words - 1) if words > 1 else starts)
 
-    def where(self, chosen: np.ndarray) -> "Spans":
+    def where(self, chosen: np.ndarray) -> Spans:
         starts = self.starts.compress(chosen)
         return Spans(starts, starts if self.ends is self.starts else self.ends.compress(chosen))
 
@@ -34,7 +34,7 @@ class Located(NamedTuple):
     ceilings: np.ndarray
     docs: np.ndarray
 
-    def where(self, chosen: np.ndarray) -> "Located":
+    def where(self, chosen: np.ndarray) -> Located:
         return self if chosen.all() else Located(*(column.compress(chosen) for column in self))
 
 

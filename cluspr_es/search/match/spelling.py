@@ -39,7 +39,7 @@ class _Spellings(NamedTuple):
     letters: np.ndarray
 
     @classmethod
-    def of(cls, words: list[str]) -> "_Spellings":
+    def of(cls, words: list[str]) -> _Spellings:
         text, lengths = "".join(words), np.fromiter(map(len, words), np.int32, len(words))
         bits = np.uint32(1) << (np.frombuffer(text.encode("utf-32-le"), "<u4") % 32)
         ends = lengths.cumsum(dtype=np.int64)

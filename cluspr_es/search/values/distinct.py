@@ -1,5 +1,7 @@
 """A field's different values in their order, for a caller who sorts or counts in its own way."""
 
+from functools import cached_property
+
 import numpy as np
 
 from cluspr_es.fields.flat import Leaf
@@ -9,7 +11,6 @@ from cluspr_es.search.match.clauses import Inputs
 from cluspr_es.search.match.columns import column
 from cluspr_es.search.values import sorting
 from cluspr_es.search.values.ranks import by_entry, label
-from cluspr_es.segment.lazy import lazy
 
 
 class Values:
@@ -22,14 +23,14 @@ class Values:
         self._whole = whole
         self.kinds = self._rows.present
 
-    @lazy
+    @cached_property
     def _ranks(self) -> np.ndarray:
         return by_entry(self._inputs, self._rows, self._whole)
 
     def __len__(self) -> int:
         return int(self._ranks[-1])
 
-    @lazy
+    @cached_property
     def _entries(self) -> np.ndarray:
         def make() -> np.ndarray:
             entries = np.zeros(len(self), np.int32)

@@ -99,4 +99,4 @@ def _histogram(inputs: Inputs, docs: np.ndarray, rows: Column, facet: Named) -> 
             "Count by a longer period, or narrow the dates."
         )
     periods = np.datetime_as_string(groups.keys.take(filled)).tolist()
-    return Counted(list(map(Bucket, periods, sizes.take(filled).tolist())))
+    return Counted(list(map(Bucket, periods, sizes.take(filled).tolist(), strict=True)))

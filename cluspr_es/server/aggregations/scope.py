@@ -56,7 +56,7 @@ class Groups(NamedTuple):
     members: np.ndarray
 
     @classmethod
-    def of(cls, owners: np.ndarray, keys: np.ndarray) -> "Groups":
+    def of(cls, owners: np.ndarray, keys: np.ndarray) -> Groups:
         """From a row for each value, in the order of their documents."""
         order = keys.argsort(kind="stable")
         owners, keys = owners.take(order), keys.take(order)

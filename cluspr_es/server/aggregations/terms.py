@@ -47,7 +47,7 @@ def _groups(scope: Scope, column: Column, options: _Terms, docs: np.ndarray) -> 
     if not options.min_doc_count:
         unused = np.setdiff1d(column.of(scope.schema.searcher.matches("*"))[1], groups.keys)
         none = np.zeros(len(unused), np.intp)
-        keys, counts, starts = map(np.append, groups[:3], (unused, none, none))
+        keys, counts, starts = map(np.append, groups[:3], (unused, none, none), strict=True)
         groups = Groups(keys, counts, starts, groups.members)
     return groups
 

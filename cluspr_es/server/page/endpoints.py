@@ -3,8 +3,8 @@
 import asyncio
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import chain, islice
-from typing import Literal, TypeVar
+from itertools import batched, chain
+from typing import Literal
 
 import msgspec
 from starlette.responses import Response, StreamingResponse
@@ -18,8 +18,6 @@ from cluspr_es.server.page import document, results
 from cluspr_es.server.page.asking import Search, options_of, query_of
 from cluspr_es.server.protocol import HEADERS, Json, Strict, convert
 from cluspr_es.server.running import Runner
-
-T = TypeVar("T")
 
 _NOTED = 200  # exported documents to an entry of the trail
 _CHUNK = 1 << 18
@@ -39,10 +37,10 @@ class PageRequests:
     def __init__(self, catalog: Catalog, runner: Runner) -> None:
         self._catalog, self._runner = catalog, runner
 
-    async def _begin(self, call: Call, shape: type[T]) -> tuple[Served, T]:
+    async def _begin[T](self, call: Call, shape: type[T]) -> tuple[Served, T]:
         return await self._catalog.one(call.caller, call.index), convert(call.options(), shape, "the request")
 
-    async def _read(self, call: Call, served: Served, work: Callable[[Searcher], T]) -> T:
+    async def _read[T](self, call: Call, served: Served, work: Callable[[Searcher], T]) -> T:
         return await self._runner.read(call.request, served.docs, work, None, served.address)
 
     async def session(self, call: Call) -> Json:
@@ -83,8 +81,7 @@ class PageRequests:
         query = await self._read(call, served, partial(_tree, search=search))
 
         def noted() -> Iterator[Document]:
-            documents = served.docs.export(query)
-            while some := list(islice(documents, _NOTED)):
+            for some in batched(served.docs.export(query), _NOTED, strict=False):
                 served.note(call.caller, "export", search, [each.id for each in some])
                 yield from some
 
