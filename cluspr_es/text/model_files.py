@@ -14,6 +14,7 @@ DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 REVISIONS = {DEFAULT_MODEL: "751bff37182d3f1213fa05d7196b954e230abad9"}
 
 _FILES = ("onnx/model.onnx", "tokenizer.json")
+_LONGEST_WAIT = 2_000_000  # seconds. With a longer HF_HUB_ETAG_TIMEOUT, the hub's HTTP client overflows as it connects
 _PREFIXED = re.compile(r"(?<![a-z0-9])(e5|bge|nomic-embed|arctic-embed)(?![a-z0-9])")  # only their cards say so
 
 
@@ -39,8 +40,9 @@ def revision_of(tokenizer: Path) -> str | None:
 
 def _download(name: str, revision: str | None, wanted: tuple[str, ...]) -> list[Path]:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub import constants, hf_hub_download, try_to_load_from_cache
 
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, _LONGEST_WAIT)
     try:
         files = [try_to_load_from_cache(name, file, revision=revision) for file in wanted]
         if None in files:
