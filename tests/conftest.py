@@ -3,6 +3,7 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 import uuid
 from pathlib import Path
 
@@ -19,6 +20,18 @@ CLUSPR = str(Path(sys.executable).with_name("cluspr"))
 def unavailable(reason):
     """Skip for want of a program, except in CI, where everything must run."""
     (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+def comes_to_an_end(pid):
+    """For a process that is not our child."""
+    for _ in range(3000):
+        try:
+            if Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] == "Z":
+                return True
+        except FileNotFoundError, ProcessLookupError:
+            return True
+        time.sleep(0.01)
+    return False
 
 
 @pytest.fixture(autouse=True)

@@ -132,11 +132,11 @@ def test_the_commands_and_the_service_ask_the_same(filled):
             assert [for_pages(requests)] == list(map(for_pages, made))
             asked = set()
             for method, path, body in [
-                ("POST", "/_search", {"query": {"match": {"text": "straw"}}, "highlight": {"fields": {"text": {}}}}),
-                ("GET", "/_count?q=tide", None),
+                ("POST", "/@/_search", {"query": {"match": {"text": "straw"}}, "highlight": {"fields": {"text": {}}}}),
+                ("GET", "/@/_count?q=tide", None),
                 ("GET", "/@/_doc/d4", None),
                 ("GET", "/@/_doc/absent", None),
-                ("GET", "/_search?q=(", None),
+                ("GET", "/@/_search?q=(", None),
                 ("POST", "/@/_ui/search", {"query": "fiddle", "fold": True}),
                 ("POST", "/@/_ui/document", {"id": "d4", "search": {"query": "straw"}}),
                 ("POST", "/@/_ui/topics", {}),
@@ -145,6 +145,10 @@ def test_the_commands_and_the_service_ask_the_same(filled):
                 requests.clear()
                 service.ask(method, path, body)
                 asked.add(tuple(requests))
+            for query in ("tide", "absent", "("):  # with no index named, it first looks at which there are
+                requests.clear()
+                service.ask("GET", f"/_search?q={query}")
+                assert {(each,) for each in requests} == asked and len(requests) == 2
     assert [len(each) for each in asked] == [1] and not for_pages(*asked)
 
 

@@ -8,12 +8,11 @@ import random
 import re
 import signal
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from conftest import Site
+from conftest import Site, comes_to_an_end
 from corpus import COMMON, documents
 from proxies import meddling
 from service import TOKEN, Service
@@ -143,11 +142,6 @@ def children(service):
     ]
 
 
-def is_running(pid):
-    path = Path(f"/proc/{pid}/stat")
-    return path.exists() and path.read_text().split()[2] != "Z"
-
-
 def test_workers_see_every_commit_and_are_not_missed(site):
     def write_and_find(name):
         for n in range(6):
@@ -171,5 +165,4 @@ def test_workers_see_every_commit_and_are_not_missed(site):
             os.kill(pid, signal.SIGKILL)
         write_and_find(f"{site.name}-made")
         assert service.ask("DELETE", f"/{site.name}-made")[0] == 200
-    while is_running(workers[0]):
-        time.sleep(0.01)
+    assert comes_to_an_end(workers[0])

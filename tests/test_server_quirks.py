@@ -172,9 +172,10 @@ def test_a_collection_can_be_dropped_from_a_full_disk(small_disk):
     for site, count in ((neighbour, 5), (small_disk, 150)):
         with site.create(max_topics=2) as docs:
             docs.add(bulky(count, "d"))
+    held = os.path.getsize(small_disk.store) / 2**20
     fill_up(small_disk)
     small_disk.run("drop", "--yes", "--force")
-    assert free_megabytes(small_disk) > 7
+    assert free_megabytes(small_disk) > 0.8 * held > 5
     with neighbour.open() as docs:
         assert docs.verify().damage == [] and docs.count("data") == 5
 

@@ -2,7 +2,6 @@
 
 import os
 import re
-import select
 import subprocess
 import sys
 import time
@@ -10,6 +9,7 @@ from contextlib import closing
 
 import pytest
 import samples
+from conftest import comes_to_an_end
 
 from cluspr_es.sources import workers
 from cluspr_es.sources.workers import Workers
@@ -66,7 +66,7 @@ for name in ("a.txt", "b.pdf"):
     assert run.stdout == "plain 0 False\nportable 1 False\n", run.stderr
 
 
-@pytest.mark.skipif(not hasattr(os, "pidfd_open"), reason="watches a process through Linux's pidfd")
+@pytest.mark.skipif(sys.platform != "linux", reason="watches a process through /proc")
 def test_a_busy_worker_ends_when_its_parent_is_killed():
     script = """
 import os, re, time
@@ -80,8 +80,7 @@ busy.result()
 """
     with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) as parent:
         try:
-            worker = os.pidfd_open(int(parent.stdout.readline()))
+            worker = int(parent.stdout.readline())
         finally:
             parent.kill()
-    assert select.select([worker], [], [], 30)[0] == [worker]
-    os.close(worker)
+    assert comes_to_an_end(worker)

@@ -50,7 +50,7 @@ def invert(numbered: Numbered, is_text: np.ndarray, first_part: int) -> Inversio
     by_term = csr_array(matrix, shape=(len(rows) - 1, numbered.columns)).tocsc()
     positions, endings = map(np.ascontiguousarray, by_term.data.view(np.int32).reshape(-1, 2).T)
     terms = (by_term.indptr[1:] != by_term.indptr[:-1]).nonzero()[0].astype(np.int32)
-    term_bounds = np.append(by_term.indptr.take(terms), len(positions))
+    term_bounds = np.append(by_term.indptr.take(terms), np.int64(len(positions)))
 
     is_first = np.ones(len(positions) + 1, bool)
     np.not_equal(by_term.indices[1:], by_term.indices[:-1], out=is_first[1:-1])

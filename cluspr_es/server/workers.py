@@ -5,6 +5,7 @@ collection has changed. A worker is told which commit that found.
 """
 
 import logging
+import mmap
 import multiprocessing
 import os
 import pickle
@@ -33,12 +34,12 @@ class Address(NamedTuple):
 class _Watched(ReadContext):
     """A search ends when the service says so, or is gone."""
 
-    def __init__(self, called_off: Any, service: int) -> None:
+    def __init__(self, called_off: mmap.mmap, service: int) -> None:
         super().__init__()
         self._called_off, self._service = called_off, service
 
     def check(self) -> None:
-        if self._called_off.value or os.getppid() != self._service:
+        if self._called_off[0] or os.getppid() != self._service:
             raise DeadlineError("The search was called off.")
 
 
@@ -49,7 +50,7 @@ class Worker:
         """Make it before any thread is started. The process closes what it has `inherited`."""
         fork = multiprocessing.get_context("fork")
         self.line, theirs = fork.Pipe()
-        self._called_off = fork.RawValue("b")
+        self._called_off = mmap.mmap(-1, 1)  # a byte that the two share
         context = _Watched(self._called_off, os.getpid())
         fork.Process(target=_serve, args=(theirs, given, context, [self.line, *inherited]), daemon=True).start()
         theirs.close()
@@ -59,11 +60,11 @@ class Worker:
 
     def run[T](self, address: Address, commit: str, work: Callable[[Searcher], T], context: ReadContext) -> list[T]:
         """The result, or none if anything went wrong."""
-        self._called_off.value = 0
+        self._called_off[0] = 0
         try:
             self.line.send_bytes(pickle.dumps((address, commit, work)))
             while not self._answer.poll(_GLANCE):
-                self._called_off.value = context.is_over
+                self._called_off[0] = context.is_over
             return list(pickle.loads(self.line.recv_bytes()))
         except RecursionError:  # the request is nested too deep to pickle
             return []

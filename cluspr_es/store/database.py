@@ -164,7 +164,7 @@ class Database:
             return self._idle.pop()
         except IndexError:
             uri = f"{self.path.as_uri()}?mode=rw"
-        db = sqlite3.connect(uri, _WAIT, uri=True, isolation_level=None, check_same_thread=False)
+        db = sqlite3.connect(uri, timeout=_WAIT, uri=True, isolation_level=None, check_same_thread=False)
         try:
             self._prepare(db)
         except BaseException:

@@ -25,10 +25,10 @@ def place(view: Snapshot, draft: Draft, known: Lookup) -> tuple[Placement, tuple
     sample = Sample(view.analyzer, draw(view, numbers, _SAMPLE).documents)
     column_of = {term: column for column, term in enumerate(draft.terms)}
     columns = np.array([column_of.get(term, -1) for term in sample.terms], np.intp)  # -1: not a keyword, so not indexed
-    df = np.append(known.df + np.diff(draft.matrix().indptr), 1)[columns]
+    df = np.append(known.df + np.diff(draft.matrix().indptr), np.int64(1))[columns]
     keys = sample.keys(view.settings, df, view.size)
     labels, count = known.topics.copy(), len(view.topics)
-    unseen = np.flatnonzero(sample.eligible & (np.append(labels, 0)[columns] < 0))
+    unseen = np.flatnonzero(sample.eligible & (np.append(labels, np.int64(0))[columns] < 0))
     if len(unseen) and (model := view.model):
         unseen = unseen[np.argsort(-sample.counts.sum(axis=0)[unseen], kind="stable")]
         vectors = model.word_vectors([sample.words[at] for at in unseen.tolist()])
@@ -37,10 +37,10 @@ def place(view: Snapshot, draft: Draft, known: Lookup) -> tuple[Placement, tuple
         )
     old = (*view.topics, *[TopicWords((), ())] * (max(count, 1) - len(view.topics)))
     labels, homes = settle(view, old, view.segments[-1].stored, draft.tokens, draft.matrix(), labels)
-    weights = weights_of(keys, np.append(labels, 0)[columns], len(numbers))
+    weights = weights_of(keys, np.append(labels, np.int64(0))[columns], len(numbers))
     gains: list[dict[str, Weighted]] = [{} for _ in old]
     for at in np.flatnonzero(
-        (weights > 0) & (columns >= 0) & _in_company(view, sample, np.append(labels, 0)[columns])
+        (weights > 0) & (columns >= 0) & _in_company(view, sample, np.append(labels, np.int64(0))[columns])
     ).tolist():
         gains[labels[columns[at]]][sample.terms[at]] = sample.words[at], int(weights[at])
     return Placement(labels, homes), tuple(_follow(view, *pair, len(old)) for pair in zip(old, gains, strict=True))

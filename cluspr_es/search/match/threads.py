@@ -27,7 +27,7 @@ class Conversations:
         begun = [self._nodes.get(thread_of(str(id)), -1) for id in ids.abridged(snapshot, np.arange(len(ids.kinds)))]
         links = np.array([np.array(begun, np.int32).take(ids.entries), node_of.take(ids.numbers)])
         self._roots = _lowest_connected(len(self._nodes), links[:, links.min(axis=0) >= 0])
-        self.by_number = np.append(self._roots, -1).take(node_of)  # -1 for a document that is in none
+        self.by_number = np.append(self._roots, np.int64(-1)).take(node_of)  # -1 for a document that is in none
         self.nbytes = self.by_number.nbytes + 150 * len(self._nodes)
 
     def documents(self, thread: str) -> np.ndarray:
