@@ -92,4 +92,5 @@ def _clause(field: str, test: str, values: list[str], to: str) -> Query:
         return Range(field, values[0] or None, to or None)
     if test == "has" or field == TOPIC:
         return any_of(*(Value(field, value) for value in values))
-    return Exact(field, tuple(values))
+    as_floats = [f"{value}.0" for value in values if value.lstrip("-").isdecimal()]  # a facet shows 2.0 as 2
+    return Exact(field, (*values, *as_floats))

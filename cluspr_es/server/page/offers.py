@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from cluspr_es.documents import Bucket
 from cluspr_es.fields.computed import TOPIC
+from cluspr_es.query.names import BUILT_IN
 from cluspr_es.search.searcher import Counted, Profile, Searcher
 from cluspr_es.server.page.asking import Search, options_of, query_of
 from cluspr_es.server.protocol import Json
@@ -19,7 +20,8 @@ class Offers:
     def __init__(self, searcher: Searcher, asked: Search) -> None:
         self._searcher, self._asked = searcher, asked
         vectors = {each.name for each in searcher.settings.vector_fields}
-        spellings = {name.casefold(): name for name in sorted(searcher.fields - vectors - {"id", "title", "text"})}
+        stored = sorted(searcher.fields - vectors - {*BUILT_IN, TOPIC, ""})
+        spellings = {name.casefold(): name for name in stored if name == name.strip()}  # no query can name the others
         first = [spellings.pop(name) for name in _FIRST if name in spellings]
         names = [*first, *sorted(spellings.values(), key=_OF_ONE_DOCUMENT.__contains__)][:_LISTED]
         in_use = [*asked.facets, *(each.field for each in asked.filters if each.field != "thread")]
@@ -49,7 +51,7 @@ class Offers:
     def facets(self) -> list[Json]:
         """A field of which values are chosen is counted without that choice, so that others can be added to it."""
         unasked = [name for name, each in self._profiles.items() if self._groups(each)][:_UNASKED]
-        topics = [TOPIC] if self._searcher.abstracts() else []
+        topics = [TOPIC] if self._searcher.abstracts() and TOPIC not in self._searcher.fields else []
         shown = list(dict.fromkeys([*filter(None, [self.dates]), *unasked, *topics, *self._in_use]))
         listed = [name for name in shown if self.kinds.get(name, "text") == "text"]
         counts = self._counted([name for name in listed if not self._asked.chosen(name)])
