@@ -1,5 +1,6 @@
 """Reads a collection in an SQLite file as docs/format.md describes it. It uses none of the project's code."""
 
+import base64
 import hashlib
 import hmac
 import json
@@ -116,7 +117,9 @@ class Decoder:
         deleted = numbers(zstandard.decompress(self.file(segment["deletions"])), 4) if segment["deletions"] else []
         for first, size in extents(layout, segment["parts"]):
             if first not in deleted:
-                id, title, _, fields = parts[first]
+                id, title, _, fields, *packed = parts[first]
+                for name, data in packed[0].items() if packed else ():
+                    fields[name] = [each for (each,) in struct.iter_unpack("<f", base64.b64decode(data))]
                 whole = "".join(part[2] for part in parts[first : first + size])
                 yield (id, title, whole, fields), range(first, first + size)
 

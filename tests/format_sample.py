@@ -35,7 +35,7 @@ FROM_FILE = Document(
     "Tide table",
     {"modified": "2001-09-09T01:46:40+00:00", "path": "tides.txt", "type": "txt"},
 )
-BUOY = Document("buoy", "A buoy lies off the point.", fields={"bearing": [0.6, 0.8]})
+BUOY = Document("buoy", "A buoy lies off the point.", fields={"bearing": [0.75, 1.0]})
 
 
 def live(format):

@@ -47,6 +47,19 @@ def test_neighbours_through_filters_deletions_and_merges(local, similarity):
         assert not docs.verify().damage
 
 
+def test_vectors_come_back_as_they_were_given(local):
+    given = [np.float32([0.1, -0.0, 3e-40]).tolist(), [0.1, 0.2, 0.3], [1, 2, 3], [1.0, 2, 3.0], None]
+    made = [
+        Document(str(n), "long " * 1000 * (n % 2 == 0), "", {"a": n, "v": v, "z": "ü"}) for n, v in enumerate(given)
+    ]
+    with local.create(max_topics=2) as docs:
+        docs.add_vector_field("v", 3)
+        for some in (made[:1], made[1:]):
+            docs.add(some)
+        docs.compact()
+        assert repr(list(docs.export())) == repr(made) and docs.add(made).unchanged == len(made)
+
+
 def test_wrong_vectors_are_refused(local):
     with local.create() as docs:
         docs.add_vector_field("v", 2)

@@ -8,6 +8,7 @@ from operator import attrgetter
 from typing import Any
 
 import msgspec
+import numpy as np
 
 from cluspr_es.documents import Document
 from cluspr_es.errors import UsageError
@@ -21,6 +22,7 @@ _FLAT = str, int, float, type(None)
 _FAULTS = UsageError, TypeError, ValueError, RecursionError
 _row = attrgetter("id", "title", "text", "fields")
 _encode = msgspec.json.Encoder().encode
+_unopened = msgspec.json.Decoder(tuple[msgspec.Raw, msgspec.Raw, msgspec.Raw, dict[str, msgspec.Raw]]).decode
 
 
 class Part(msgspec.Struct, array_like=True, gc=False):
@@ -30,9 +32,29 @@ class Part(msgspec.Struct, array_like=True, gc=False):
     title: str
     text: str
     fields: dict[str, Any]
+    packed: dict[str, bytes] | None = None  # only as stored
 
 
-decode_part = msgspec.json.Decoder(Part).decode
+_decode = msgspec.json.Decoder(Part).decode
+
+
+def decode_part(record: bytes | msgspec.Raw) -> Part:
+    if (part := _decode(record)).packed:
+        part.fields |= {name: np.frombuffer(data, "<f4").tolist() for name, data in part.packed.items()}
+        part.packed = None
+    return part
+
+
+def with_packed(head: bytes, vectors: dict[str, list[Any]]) -> bytes:
+    """The record with these fields in four bytes a number, if that loses nothing. JSON takes about twenty."""
+    packed = {}
+    for name, values in vectors.items():
+        if _all_are(float, values) and (narrow := np.array(values, "<f4")).tolist() == values:
+            packed[name] = narrow.tobytes()
+    if not packed:
+        return head
+    id, title, text, fields = _unopened(head)
+    return _encode((id, title, text, fields | dict.fromkeys(packed), packed))
 
 
 def encode(documents: Sequence[Document]) -> list[bytes]:

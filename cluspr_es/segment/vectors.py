@@ -9,6 +9,7 @@ numbered as they came, and lie in the file cell after cell.
 
 import math
 from functools import cached_property
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -137,7 +138,10 @@ class Vectors:
 
 
 def _cosines(wanted: np.ndarray, matrices: list[np.ndarray]) -> np.ndarray:
-    from simsimd import cdist
+    from simsimd import cosine
 
-    distances = [np.asarray(cdist(wanted, rows, "cosine"))[0] for rows in matrices]
-    return 1 - np.concatenate([np.empty(0), *distances])
+    bounds = list(accumulate(map(len, matrices), initial=0))
+    distances = np.empty(bounds[-1], np.float32)
+    for rows, (start, end) in zip(matrices, pairwise(bounds), strict=True):
+        cosine(wanted, rows, out=distances[start:end])
+    return 1 - distances
