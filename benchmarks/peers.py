@@ -77,14 +77,17 @@ class Plaintext:
             raise RuntimeError("The server refused some documents.")
 
     def stored(self, pattern: str) -> int:
-        """Bytes in the primaries, once flushed and with no merge running."""
+        """Bytes in the primaries, once they have settled: what a merge has replaced stays until the next flush."""
+        before = None
         while True:
             self.call("POST", f"/{pattern}/_flush")
             self.call("POST", f"/{pattern}/_refresh")
             stats = self.call("GET", f"/{pattern}/_stats/store,merge")["_all"]["primaries"]
-            if not stats["merges"]["current"]:
-                return int(stats["store"]["size_in_bytes"])
-            time.sleep(1)
+            size = None if stats["merges"]["current"] else int(stats["store"]["size_in_bytes"])
+            if size is not None and size == before:
+                return size
+            before = size
+            time.sleep(2)
 
     def search(self, text: str) -> list[Any]:
         return self.ask({"match": {"text": text}})

@@ -57,6 +57,11 @@ class Client:
             answer = json.loads(self.post("/_search/scroll", {"scroll_id": answer["_scroll_id"]}))
 
 
+def megabytes(service: psutil.Process) -> int:
+    """With its workers."""
+    return round(sum(each.memory_info().rss for each in [service, *service.children()]) / 1e6)
+
+
 def latency(docs: Collection, client: Client, queries: list[str]) -> dict[str, Any]:
     """Ten lexical hits, warm, for unseen queries. The service also counts the matches and returns whole documents."""
     engines = {
@@ -127,7 +132,7 @@ def scroll(
         try:
             for ids in pages:
                 seen.update(ids)
-                memory.append(round(service.memory_info().rss / 1e6))
+                memory.append(round(service.memory_info().rss / 1e6))  # no worker scrolls
         finally:
             stop.set()
     counts = {"documents": size, "hits": seen.total(), "different": len(seen), "s": round(time.monotonic() - started)}
@@ -148,7 +153,7 @@ def load(
         clients = [pool.submit(keep_searching, Client(announced), queries, end, errors) for _ in range(CLIENTS)]
         for _ in range(12):
             time.sleep(duration / 12)
-            memory.append(round(service.memory_info().rss / 1e6))
+            memory.append(megabytes(service))
         stop.set()
     times = [each for client in clients for each in client.result()]
     return {"searches": len(times), "errors": errors, **summary(times), **writer.result(), "service MB": memory}
