@@ -8,6 +8,7 @@ from typing import Annotated
 
 from typer import Option
 
+from cluspr_es.cli import tuning
 from cluspr_es.cli.common import Target, command, opened
 from cluspr_es.cli.output import say
 from cluspr_es.errors import UsageError
@@ -39,6 +40,7 @@ def serve(
     from cluspr_es.server.workers import start
     from cluspr_es.store.base import Patience
 
+    tuning.for_serving()
     SearchOptions(mode=mode)  # refuses an unknown mode now, not at the first search
     listener = Listener.bind(host, port, tls_cert, tls_key)
     brief = Patience(retries=2, silence=4)  # a client can retry for itself, but only once it is answered

@@ -4,7 +4,7 @@ import atexit
 import gc
 import os
 
-_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3
+_TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8
 
 
 def one_blas_thread() -> None:
@@ -25,3 +25,10 @@ def for_indexing() -> None:
     if glibc:  # let each batch reuse the memory of the last, in place of faulting it in anew
         glibc.mallopt(_MMAP_THRESHOLD, 16 << 20)
         glibc.mallopt(_TRIM_THRESHOLD, 64 << 20)
+
+
+def for_serving() -> None:
+    from cluspr_es.segment.allocator import glibc
+
+    if glibc:  # with a heap for each thread, each would keep as much as it ever held
+        glibc.mallopt(_ARENA_MAX, 1)

@@ -5,12 +5,14 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
+from cluspr_es.segment.allocator import return_free_memory
 from cluspr_es.segment.builder import MAX_WEIGHT
 from cluspr_es.segment.info import SegmentInfo
 from cluspr_es.writing.rebuilding import live_in, read_back, rebuild
 from cluspr_es.writing.session import Session
 
 _TINY = 20_000  # weight up to which a segment always takes in the next
+_HEAVY = 500_000  # weight from which a long-running process would notice a merge in its memory
 _RATIO = 2  # a segment takes in the later ones once they weigh half as much as it does
 
 
@@ -48,5 +50,7 @@ def merge_due(session: Session, *, purge: bool = False, compact: bool = False) -
             batches = read_back(source, live_in(source, group))
             rebuilt = rebuild(session, batches, source, now[: group.start], by_topic=compact)
             session.commit(replace(session.contents, segments=(*now[: group.start], *rebuilt, *now[group.stop :])))
+            if sum(each.weight for each in rebuilt) > _HEAVY:
+                return_free_memory()
             if purge:
                 session.lease.collect(now=True)  # the next group may need the room
