@@ -92,7 +92,11 @@ class Builder:
         """Returns the documents' numbers. `vectors`, one array for each part, saves computing them again."""
         texts, stored, places = self._in_parts(batch)
         numbers = places + self.parts
-        fields = self._take_vectors(batch.fields, numbers, stored) if self._supplied else batch.fields
+        fields = batch.fields
+        if self._supplied:
+            fields = self._take_vectors(batch.fields, numbers)  # first, since it refuses what is no vector
+            for place, each in zip(places.tolist(), batch.fields, strict=True):
+                stored[place] = records.with_packed(stored[place], self._vectors_in(each))
         headings = self._columns.add([document.title for document in batch.documents], fields, numbers)
         if self._model:
             self._add_vectors(self._model.passage_vectors(_titled(stored)) if vectors is None else vectors)
@@ -133,16 +137,16 @@ class Builder:
         for origin, run in groupby(batch.origins):
             self._origin_of += array("I", [self._origins[origin]]) * len(list(run))
 
-    def _take_vectors(self, fields: Sequence[Fields], numbers: np.ndarray, stored: list[bytes]) -> list[Fields]:
-        """They are packed in the `stored` records too. Returns the other fields."""
+    def _take_vectors(self, fields: Sequence[Fields], numbers: np.ndarray) -> list[Fields]:
+        """Returns the other fields."""
         for field, writer, owners in self._supplied:
             if places := [at for at, each in enumerate(fields) if each.get(field.name) is not None]:
                 writer.add(field.rows([fields[at][field.name] for at in places]))
                 owners.extend(numbers[places].tolist())
-        for each, place in zip(fields, (numbers - self.parts).tolist(), strict=True) if self._supplied else ():
-            own = {field.name: each[field.name] for field in self._vector_fields if each.get(field.name)}
-            stored[place] = records.with_packed(stored[place], own)
         return [without(each, self._vector_fields) for each in fields]
+
+    def _vectors_in(self, fields: Fields) -> Fields:
+        return {each.name: fields[each.name] for each in self._vector_fields if fields.get(each.name)}
 
     def _finish_vectors(self, tables: BundleWriter) -> Iterator[tuple[str, File]]:
         for field, writer, owners in self._supplied:
