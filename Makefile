@@ -36,5 +36,5 @@ lock:
 	$(PYTHON) -m venv .venv/clients
 	.venv/clients/bin/pip install --quiet --no-compile --requirement tests/clients/requirements.txt
 	cp tests/clients/package.json .venv/clients
-	npm install --silent --ignore-scripts --prefix .venv/clients
+	cd .venv/clients && npm install --loglevel error --ignore-scripts  # with --prefix, npm ignores its global settings
 	touch $@
