@@ -23,7 +23,7 @@ check: .venv/installed-dev
 lock:
 	uv pip compile --quiet --upgrade --universal --python-version $(shell cat .python-version) --no-header --no-annotate --extra dev pyproject.toml -o requirements.lock
 
-.venv/installed: pyproject.toml requirements.lock
+.venv/installed: pyproject.toml requirements.lock $(wildcard cluspr_es/kernels/*.py)
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint requirements.lock --editable .
 	touch $@

@@ -69,7 +69,7 @@ class Snapshot:
     def preload(self) -> None:
         """Read the tables that a search needs whatever its query."""
         for segment in self.segments:
-            _ = segment.stored.text, segment.stored.long_parts, segment.lexicon.bundle.directory
+            _ = segment.stored.text, segment.alive, segment.lexicon.bundle.directory
         _ = self.lengths, self.mean_length
 
     @cached_property
@@ -78,12 +78,11 @@ class Snapshot:
 
     @cached_property
     def lengths(self) -> np.ndarray:
-        """Terms in each document, by its number, in a row for each block of neighbours."""
-        block = 1 << self.block_bits
+        """Terms in each document, by slot."""
         if len(self.segments) == 1:
-            return self.segments[0].stored.lengths.reshape(-1, block)[: -(-self.size // block)]
+            return self.segments[0].stored.lengths[: self.slots]
         pieces = [segment.stored.lengths[: segment.info.parts] for segment in self.segments]
-        return np.concatenate([*pieces, np.zeros(-self.size % block, np.uint8)]).reshape(-1, block)
+        return np.concatenate([*pieces, np.zeros(self.slots - self.size, np.uint8)])
 
     def __iter__(self) -> Iterator[tuple[int, Segment]]:
         return zip(self.bases, self.segments, strict=True)

@@ -19,6 +19,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from cluspr_es.kernels.decoding import running_sum
 from cluspr_es.pages.arrays import compress_apart, decompress, join_planes, narrow_planes, ranges
 
 if TYPE_CHECKING:
@@ -42,9 +43,7 @@ def unpack(data: bytes, packed: bool) -> tuple[np.ndarray, np.ndarray]:
         return np.frombuffer(data, "<i4") >> 8, np.frombuffer(data[::4], np.uint8)
     wide, narrow = divmod(data[3], 16)
     planes = np.frombuffer(decompress(data[4:]), np.uint8).reshape(wide + narrow, -1)
-    gaps = join_planes(planes[:wide]).astype(np.int32, copy=False)
-    gaps[0] = int.from_bytes(data[:3], "little")
-    return np.add.accumulate(gaps, dtype=np.int32, out=gaps), join_planes(planes[wide:])
+    return running_sum(planes[:wide], int.from_bytes(data[:3], "little")), join_planes(planes[wide:])
 
 
 class Lists(NamedTuple):

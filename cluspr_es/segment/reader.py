@@ -67,7 +67,9 @@ class Segment:
     @cached_property
     def alive(self) -> np.ndarray:
         """By number: whether it is a live document's."""
-        alive = self.stored.is_head()
+        if not self.info.deleted:
+            return self.stored.is_head
+        alive = self.stored.is_head.copy()
         alive[self.deleted] = False
         return alive
 

@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from cluspr_es.index.snapshot import Snapshot
-from cluspr_es.pages.arrays import distinct, locate
+from cluspr_es.kernels.decoding import by_document
+from cluspr_es.pages.arrays import distinct
 from cluspr_es.pages.context import ReadContext
-from cluspr_es.search.lists.postings import MAX_COUNT, NONE, Postings
+from cluspr_es.search.lists.postings import NONE, Postings
 from cluspr_es.segment.postings import unpack
 from cluspr_es.segment.reader import Segment
 
@@ -77,36 +78,8 @@ def _joined(pieces: list[Columns]) -> Columns:
 
 
 def _live(stored: StoredList) -> Columns:
-    segment, base, _, _, docs, counts = stored
-    parts = headed = NONE
-    if np.bitwise_or.reduce(counts) & 1:
-        headed = docs.compress(counts & 1)
-        headed = (headed[segment.alive.take(headed)] if segment.info.deleted else headed) + base
-    counts = counts >> 1 if counts.itemsize == 1 else (counts >> 1).clip(max=MAX_COUNT)
-    if segment.stored.has_long_documents:
-        long, owners = segment.stored.long_parts
-        at, which = locate(docs, long)[::-1] if len(long) < len(docs) else locate(long, docs)
-        if len(at):
-            parts = docs.take(at) + base
-            docs, counts = _by_document(docs, counts, at, owners.take(which))
-    if segment.info.deleted:
-        keep = segment.alive.take(docs)
-        docs, counts = docs[keep], counts[keep]
-    return docs + base if base else docs, counts, parts, headed
-
-
-def _by_document(docs: np.ndarray, counts: np.ndarray, at: np.ndarray, owners: np.ndarray) -> Columns:
-    """Sum the parts at these positions into their documents, at little cost where few documents are long."""
-    docs = docs.copy()
-    docs[at] = owners
-    repeats = at[1:][owners[1:] == owners[:-1]]
-    if not len(repeats):
-        return docs, counts
-    first = np.ones(len(docs), bool)
-    first[repeats] = False
-    totals = counts[first].astype(np.int32)
-    np.add.at(totals, repeats - np.arange(1, len(repeats) + 1), counts.take(repeats).astype(np.int32))
-    return docs[first], totals.clip(max=MAX_COUNT)
+    segment = stored.segment
+    return by_document(stored.parts, stored.values, segment.stored.is_head, segment.alive, stored.base)
 
 
 def _blended(columns: Columns) -> Columns:

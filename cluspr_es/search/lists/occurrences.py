@@ -13,6 +13,7 @@ import numpy as np
 from pyroaring import FrozenBitMap
 
 from cluspr_es.index.snapshot import Snapshot
+from cluspr_es.kernels.decoding import wanted_positions, wanted_values
 from cluspr_es.pages.context import ReadContext
 from cluspr_es.search.lists.fetching import StoredList, as_one, stored_lists
 from cluspr_es.search.lists.postings import Postings
@@ -39,9 +40,8 @@ class _Term(NamedTuple):
 
 class _Occurrences(NamedTuple):
     stored: StoredList
-    counts: np.ndarray  # of each posting
     steps: np.ndarray
-    kept: np.ndarray | None  # those that are spelt as wanted; None for all
+    is_wanted: np.ndarray  # by its spelling
 
 
 def bitmaps(snapshot: Snapshot, forms: Forms, context: ReadContext) -> list[FrozenBitMap]:
@@ -125,13 +125,14 @@ def _terms(
 
 def _occurrences(segment: Segment, terms: list[_Term], context: ReadContext) -> Iterator[_Occurrences]:
     """Of each term that has a wanted spelling."""
-    reader, counts = segment.stored.positions, [(each.stored.values >> 1).astype(np.intp) for each in terms]
-    runs = [(each.stored.first, int(own.sum())) for each, own in zip(terms, counts, strict=True)]
-    for (_, stored, endings), own, (steps, spelt) in zip(terms, counts, reader.read(runs, context), strict=True):
+    reader = segment.stored.positions
+    runs = [(each.stored.first, int(np.add.reduce(each.stored.values >> 1, dtype=np.int64))) for each in terms]
+    for (_, stored, endings), (steps, spelt) in zip(terms, reader.read(runs, context), strict=True):
         context.check()
-        kept = None if endings is None else _are_among(spelt, [reader.endings.get(each, -1) for each in endings])
-        if kept is None or kept.any():
-            yield _Occurrences(stored, own, steps, None if kept is None or kept.all() else kept)
+        if endings is None:
+            yield _Occurrences(stored, steps, np.ones(len(steps), bool))
+        elif (is_wanted := _are_among(spelt, [reader.endings.get(each, -1) for each in endings])).any():
+            yield _Occurrences(stored, steps, is_wanted)
 
 
 def _are_among(numbers: np.ndarray, wanted: list[int]) -> np.ndarray:
@@ -142,22 +143,11 @@ def _are_among(numbers: np.ndarray, wanted: list[int]) -> np.ndarray:
 
 
 def _positions(found: _Occurrences) -> np.ndarray:
-    """A running sum of the steps, once each part's first step also leaps from the last position in the part before."""
-    stored, counts, steps, kept = found
-    starts, lasts = stored.segment.stored.stretches.part_starts.take(stored.parts), counts[:-1].cumsum() - 1
-    walked = np.add.accumulate(steps, dtype=np.int32).take(lasts)  # if it overflows, the differences are still right
-    leaps = starts[1:] - starts[:-1] - walked
-    leaps[1:] += walked[:-1]
-    steps[0] += starts[0]
-    steps[lasts + 1] += leaps
-    positions = np.add.accumulate(steps, dtype=np.int32, out=steps)
-    return positions if kept is None else positions.compress(kept)
+    stored, steps, is_wanted = found
+    return wanted_positions(stored.parts, stored.values, steps, is_wanted, stored.segment.stored.stretches.part_starts)
 
 
 def _only_kept(found: _Occurrences) -> StoredList:
-    stored, counts, _, kept = found
-    if kept is None:
-        return stored
-    counts = np.diff(kept.cumsum(dtype=np.int32).take(counts.cumsum() - 1), prepend=np.int32(0))
-    values = (counts << 1) | (stored.values & 1)
-    return stored._replace(parts=stored.parts.compress(counts), values=values.compress(counts))
+    values = wanted_values(found.stored.values, found.is_wanted)
+    has_any = values > 1
+    return found.stored._replace(parts=found.stored.parts.compress(has_any), values=values.compress(has_any))

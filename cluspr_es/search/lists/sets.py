@@ -7,7 +7,7 @@ import numpy as np
 
 from cluspr_es.index.snapshot import Snapshot
 from cluspr_es.pages.arrays import distinct
-from cluspr_es.search.lists.postings import COMMON, NONE, Postings, blocks_of, gather
+from cluspr_es.search.lists.postings import COMMON, NONE, Postings
 
 
 class Mask:
@@ -78,14 +78,8 @@ def contains(known: Numbers, wanted: np.ndarray) -> np.ndarray:
         return np.zeros(len(wanted), bool)
     if isinstance(known, Mask):
         return known.has.take(wanted)
-    if isinstance(known, Postings) and known.is_common:
-        return np.unpackbits(known.bitset()).view(bool).take(wanted)
-    if isinstance(known, Postings) and len(wanted) * 16 < len(known):
-        blocks, slots = blocks_of(wanted, known.bits)
-        has = np.zeros(len(blocks) << known.bits, bool)
-        has[gather([known], blocks).slots] = True
-        return has.take(slots)
-    known = listed(known)
+    if isinstance(known, Postings):
+        return known.counts_of(wanted.astype(np.int32, copy=False)) > 0
     if len(wanted) * 16 > len(known) > 4096:
         has = np.zeros(int(known[-1]) + 2, bool)
         has[known] = True

@@ -74,4 +74,4 @@ def as_list(snapshot: Snapshot, name: str, spelling: Spelling) -> Postings:
     """So that the code scores as one word does."""
     found = locate(snapshot, spelling.spans, None)
     docs, counts = np.unique(found.docs, return_counts=True)
-    return Postings(snapshot, name, docs, counts, NONE, NONE, frozenset())
+    return Postings(snapshot, name, docs, counts.astype(np.int32), NONE, NONE, frozenset())

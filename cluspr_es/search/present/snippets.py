@@ -1,12 +1,9 @@
 """The best stretches of some texts for a query, and the places of its words there. All are worked on as one text.
 
 Every mark ends a stretch, which reaches back as far as the length allows. A stretch's merit is the weight of the
-distinct terms in it, with a little more for repeats and for terms side by side. So each mark adds its weight at its
-own place and takes it back where it falls out of reach or its term comes again, and one running sum gives every merit.
+distinct terms in it, with a little more for repeats and for terms side by side.
 
     marks          rent(2)   lease(3)   rent(2)   … far on …   lease(3)
-    adds             +2        +3         +2                     +3
-    taken back                            -2                     -5
     merit             2         5          5                      3      the first 5 ends the snippet
 """
 
@@ -15,10 +12,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate, chain, pairwise, repeat
 from typing import NamedTuple
 
-import numpy as np
-
 from cluspr_es.documents import Highlight
-from cluspr_es.search.present.marking import Marker, Marks, word_offset
+from cluspr_es.kernels.marking import merits
+from cluspr_es.search.present.marking import Mark, Marker, word_offset
 from cluspr_es.text.analysis import Analyzer
 
 LENGTH = 220
@@ -36,20 +32,20 @@ class Wanted(NamedTuple):
 class _Marked:
     """Texts end to end, with their marks as lists, and the merit of the stretch that each mark ends."""
 
-    __slots__ = ("bounds", "ends", "merits", "offsets", "rows", "starts")
+    __slots__ = ("bounds", "ends", "marks", "merits", "offsets", "related", "starts")
 
-    def __init__(self, offsets: np.ndarray, marks: Marks, merits: np.ndarray, related: np.ndarray) -> None:
-        self.offsets: list[int] = offsets.tolist()
-        self.bounds: list[int] = marks.starts.searchsorted(offsets).tolist()  # each text's first mark
-        self.starts: list[int] = marks.starts.tolist()
-        self.ends: list[int] = marks.ends.tolist()
-        self.merits: list[float] = merits.tolist()
-        self.rows = list(zip(self.starts, self.ends, related.take(marks.terms).tolist(), strict=True))
+    def __init__(
+        self, offsets: list[int], marks: list[Mark], weights: list[int], related: list[bool], reach: int
+    ) -> None:
+        self.offsets, self.marks, self.related = offsets, marks, related
+        self.starts, self.ends = [start for start, _, _ in marks], [end for _, end, _ in marks]
+        self.bounds = [bisect_left(self.starts, offset) for offset in offsets]  # each text's first mark
+        self.merits = merits(marks, self.bounds, weights, reach)
 
     def highlights(self, start: int, end: int, shift: int) -> list[Highlight]:
         return [
-            _new(Highlight, (left + shift, (right if right < end else end) + shift, related))
-            for left, right, related in self.rows[bisect_left(self.starts, start) : bisect_left(self.starts, end)]
+            _new(Highlight, (left + shift, (right if right < end else end) + shift, self.related[term]))
+            for left, right, term in self.marks[bisect_left(self.starts, start) : bisect_left(self.starts, end)]
         ]
 
 
@@ -58,8 +54,8 @@ class Snippets:
         self, analyzer: Analyzer, terms: Mapping[str, Wanted], typed: Mapping[str, str], length: int = LENGTH
     ) -> None:
         self._marker = Marker(analyzer, terms, typed)
-        self._weights = np.array([int(wanted.weight * 1000) + 1 for wanted in terms.values()], float)  # sums are exact
-        self._related = np.array([wanted.related for wanted in terms.values()], bool)
+        self._weights = [int(wanted.weight * 1000) + 1 for wanted in terms.values()]
+        self._related = [wanted.related for wanted in terms.values()]
         self._length = length
         self._lead = length * 5 // 22  # characters of context before the first mark
         self._reach = length - self._lead
@@ -125,32 +121,12 @@ class Snippets:
         return [(whole[start:end], marked.highlights(start, end, -start)) for start, end in sorted(chosen)]
 
     def _mark(self, texts: list[str]) -> _Marked:
-        offsets = np.array([0, *accumulate([len(text) + 1 for text in texts])])
-        marks = self._marker.marks("\n".join(texts))
-        return _Marked(offsets, marks, self._merits(marks, offsets), self._related)
+        offsets = [0, *accumulate([len(text) + 1 for text in texts])]
+        return _Marked(offsets, self._marker.marks("\n".join(texts)), self._weights, self._related, self._reach)
 
     def _stretch(self, marked: _Marked, at: int, earliest: int) -> tuple[int, int]:
         """From the first mark within reach to the end of this one."""
         return marked.starts[bisect_left(marked.starts, marked.ends[at] - self._reach, earliest, at)], marked.ends[at]
-
-    def _merits(self, marks: Marks, offsets: np.ndarray) -> np.ndarray:
-        starts, ends, terms = marks
-        count, apart = len(terms), offsets.searchsorted(starts, "right") * self._length  # no stretch spans two texts
-        starts, ends, weights = starts + apart, ends + apart, self._weights.take(terms)
-
-        out_of_reach = np.maximum(ends.searchsorted(starts + self._reach, "right"), np.arange(1, count + 1))
-        order = terms.argsort(kind="stable")
-        later, earlier = order[1:], order[:-1]
-        replaced = out_of_reach.copy()  # by the term's next mark, if that comes first
-        replaced[earlier] = np.where(terms.take(later) == terms.take(earlier), later, count)
-        np.minimum(replaced, out_of_reach, out=replaced)
-
-        bonus = weights.copy()
-        side_by_side = (starts[1:] - ends[:-1] <= 2) & (terms[1:] != terms[:-1])
-        bonus[1:][side_by_side] *= 30
-        weights *= 100
-        taken_back = np.bincount(replaced, weights, count + 1) + np.bincount(out_of_reach, bonus, count + 1)
-        return (weights + bonus - taken_back[:-1]).cumsum()
 
     def _window(self, text: str, first: int, last: int, floor: int, ceiling: int) -> tuple[int, int]:
         """The length's worth of characters about a stretch and within these limits, less any word that is cut."""

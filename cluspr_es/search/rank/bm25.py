@@ -18,7 +18,8 @@ from functools import reduce
 import numpy as np
 
 from cluspr_es.index.snapshot import Snapshot
-from cluspr_es.search.lists.postings import NONE, Postings, blocks_of, dampings, gather, place_in_block
+from cluspr_es.kernels.blocks import take_leaders
+from cluspr_es.search.lists.postings import NONE, Postings
 from cluspr_es.search.lists.sets import Numbers, listed, masked
 
 Weighted = tuple[Postings, float]
@@ -28,55 +29,27 @@ _LEAST = 1e-30
 _FIRST_ROUND = 36  # blocks, besides three for each hit wanted
 _GROWTH = 6
 _PROMISING = 0.65  # of the highest bound
-_AT_ONCE = 1 << 21  # terms × documents
-_FEW = 1000  # documents that are quicker to score than to prune
+_FEW = 5000  # documents that are quicker to score than to prune
 
 
 def _ordered(terms: Iterable[Weighted]) -> list[Weighted]:
     return sorted([t for t in terms if len(t[0]) and t[1] > 0], key=lambda t: (t[0].term, t[1]))
 
 
-def _in_blocks(snapshot: Snapshot, terms: list[Weighted], blocks: np.ndarray) -> np.ndarray:
-    """The score of every document of these blocks, end to end."""
-    step = max(64, (_AT_ONCE // len(terms)) >> snapshot.block_bits)
-    if len(blocks) > step:
-        return np.concatenate(
-            [_in_blocks(snapshot, terms, blocks[at : at + step]) for at in range(0, len(blocks), step)]
-        )
-    slots, counts, sizes = gather([postings for postings, _ in terms], blocks)
-    damping = dampings(snapshot, snapshot.lengths.take(blocks, axis=0))
-    scores = _bm25(counts, damping.take(slots), _weights(terms).repeat(sizes))
-    return np.bincount(slots, scores, damping.size)
-
-
-def _weights(terms: list[Weighted]) -> np.ndarray:
-    return np.array([postings.idf * weight for postings, weight in terms], np.float32)
-
-
-def _bm25(counts: np.ndarray, damping: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    scores = counts.astype(np.float32)
-    scores /= scores + damping
-    scores *= weights
-    return scores
-
-
 def by_term(snapshot: Snapshot, terms: list[Weighted], docs: np.ndarray) -> np.ndarray:
     """Terms × a few documents, in any order: what each term adds to each score."""
-    bits = snapshot.block_bits
-    slots, counts, sizes = gather([postings for postings, _ in terms], docs >> bits)
-    own_slots = (np.arange(len(docs)) << bits) | place_in_block(docs, bits)
-    own = own_slots.take(slots >> bits) == slots  # the others are neighbours in the same blocks
-    table = np.zeros((len(terms), len(docs)), np.int32)
-    table[np.arange(len(terms)).repeat(sizes)[own], slots[own] >> bits] = counts[own]
-    return _bm25(table, dampings(snapshot, snapshot.lengths.take(docs)), _weights(terms)[:, None])
+    table, docs = np.zeros((len(terms), len(docs))), docs.astype(np.int32, copy=False)
+    for row, (postings, weight) in zip(table, terms, strict=True):
+        postings.add_scores(docs, snapshot.lengths, postings.idf * weight, row)
+    return table
 
 
 def scores_of(snapshot: Snapshot, terms: Iterable[Weighted], docs: np.ndarray) -> np.ndarray:
     """Of these documents, which rise."""
-    if not (terms := _ordered(terms)) or not len(docs):
-        return np.zeros(len(docs))
-    blocks, slots = blocks_of(docs, snapshot.block_bits)
-    return _in_blocks(snapshot, terms, blocks).take(slots)
+    scores, docs = np.zeros(len(docs)), docs.astype(np.int32, copy=False)
+    for postings, weight in _ordered(terms):
+        postings.add_scores(docs, snapshot.lengths, postings.idf * weight, scores)
+    return scores
 
 
 def best(
@@ -87,7 +60,7 @@ def best(
     if among is None:
         return leaders(snapshot, *_pruned(snapshot, ordered, k, None), k)
     if len(among) > max(_FEW, 16 * k):
-        docs, scores = _pruned(snapshot, ordered, k, masked(snapshot, among).reshape(snapshot.lengths.shape))
+        docs, scores = _pruned(snapshot, ordered, k, masked(snapshot, among).reshape(-1, 1 << snapshot.block_bits))
         if len(docs) >= k or scoring:
             return leaders(snapshot, docs, scores, k)
     scores = scores_of(snapshot, ordered, docs := listed(among))
@@ -100,33 +73,25 @@ def _pruned(
     """The best `k` and all that tie with them."""
     if not terms:
         return NONE, np.empty(0)
-    bits, bounds = snapshot.block_bits, _bounds(snapshot, terms, allowed)
-    rounds, leading, bar = [], np.empty(0), _LEAST
+    bounds = _bounds(snapshot, terms, allowed)
+    docs, scores, bar = NONE, np.empty(0), _LEAST
     floor, count = max(float(np.maximum.reduce(bounds)) * _PROMISING, _LEAST), _FIRST_ROUND + 3 * k
     while len(blocks := _likely(bounds, floor, count)):
-        totals = _in_blocks(snapshot, terms, blocks)
+        totals = np.zeros((len(blocks), 1 << snapshot.block_bits))
+        for postings, weight in terms:
+            postings.add_block_scores(blocks, snapshot.lengths, postings.idf * weight, totals)
         if allowed is not None:
-            totals *= allowed.take(blocks, axis=0).ravel()
-        slots = (totals >= bar).nonzero()[0]
-        rounds.append((blocks, slots, totals.take(slots)))
-        leading = np.concatenate([leading[-k:], rounds[-1][2]])
-        if len(leading) >= k:
-            leading.partition(-k)
-            bar = float(leading[-k])
+            totals *= allowed.take(blocks, axis=0)
+        docs, scores, bar = take_leaders(docs, scores, blocks, totals, k, bar)
         bounds[blocks] = 0
         floor, count = max(bar * _SLACK, _LEAST), count * _GROWTH
-    docs, scores = [NONE], [leading[:0]]
-    for blocks, slots, totals in rounds:
-        slots = slots.take(kept := (totals >= bar).nonzero()[0])
-        docs.append((blocks.take(slots >> bits) << bits) | place_in_block(slots, bits))
-        scores.append(totals.take(kept))
-    return np.concatenate(docs), np.concatenate(scores)
+    return docs, scores
 
 
 def _bounds(snapshot: Snapshot, terms: list[Weighted], allowed: np.ndarray | None) -> np.ndarray:
-    bounds = np.zeros(len(snapshot.lengths), np.float32)
+    bounds = np.zeros(snapshot.slots >> snapshot.block_bits, np.float32)
     for postings, weight in terms:
-        postings.raise_bounds(snapshot, bounds, weight)
+        postings.raise_bounds(snapshot.lengths, postings.idf * weight, bounds)
     if allowed is not None:
         any_allowed = reduce(np.bitwise_or, allowed.view(np.uint64).T) != 0  # eight documents at a time
         bounds *= any_allowed
@@ -135,7 +100,7 @@ def _bounds(snapshot: Snapshot, terms: list[Weighted], allowed: np.ndarray | Non
 
 def _likely(bounds: np.ndarray, floor: float, count: int) -> np.ndarray:
     """Of the blocks whose bounds reach `floor`, about `count` of the highest, in order."""
-    blocks = (bounds >= floor).nonzero()[0]
+    blocks = (bounds >= floor).nonzero()[0].astype(np.int32)
     if len(blocks) <= count:
         return blocks
     values = bounds.take(blocks)

@@ -10,7 +10,6 @@ from cluspr_es.text.chunks import Chunks
 from cluspr_es.text.model import Model
 
 _FULL = 60_000
-_BITS = 17
 
 
 class WordCache:
@@ -23,7 +22,7 @@ class WordCache:
         self.weights, self.scales = np.zeros((2, _FULL), np.float32)
         self.vectors = np.zeros((_FULL, model.dimensions if model else 0), np.int8)
         self._analyzer, self._model = analyzer, model
-        self._chunks = Chunks(_BITS)
+        self._chunks = Chunks()
         self._lock = threading.Lock()
 
     def number(self, texts: Sequence[str]) -> np.ndarray:

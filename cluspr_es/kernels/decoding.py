@@ -1,0 +1,97 @@
+"""From a term's stored numbers to its documents and its positions."""
+
+import cython
+import numpy as np
+
+Index = cython.typedef(cython.Py_ssize_t)
+Flags = cython.typedef(cython.const[cython.uchar][::1])
+Ints = cython.typedef(cython.int[::1])
+Given = cython.typedef(cython.const[cython.int][::1])
+Value = cython.fused_type(cython.uchar, cython.int)  # twice a count, plus one if the title or a field has the term
+
+
+def running_sum(planes: cython.const[cython.uchar][:, ::1], first: cython.int) -> np.ndarray:
+    """From `first` on, of numbers given as a row of bytes for each of their planes, the lowest first."""
+    found = np.empty(planes.shape[1], np.int32)
+    sums: Ints = found
+    for at in range(len(sums)):
+        for plane in range(planes.shape[0]):
+            first += planes[plane, at] << (8 * plane)
+        sums[at] = first
+    return found
+
+
+def by_document(
+    parts: Given, values: cython.const[Value][::1], is_head: Flags, is_alive: Flags, base: cython.int
+) -> tuple[np.ndarray, ...]:
+    """A list of parts as one of live documents, numbered from `base`. A document's parts follow its head.
+
+    Gives the documents, their counts, the parts of long documents, and the documents whose title or fields count.
+    """
+    columns = np.empty((4, len(parts)), np.int32)
+    docs: Ints = columns[0]
+    counts: Ints = columns[1]
+    long: Ints = columns[2]
+    headed: Ints = columns[3]
+    doc_count: Index = 0
+    long_count: Index = 0
+    headed_count: Index = 0
+    doc: cython.int = -1
+    last: cython.int = -1
+    for at in range(len(parts)):
+        part = head = parts[at]
+        while head > last and not is_head[head]:
+            head -= 1
+        is_new = head > last
+        doc, last = head if is_new else doc, part
+        if not is_alive[doc]:
+            continue
+        if is_new:
+            docs[doc_count], counts[doc_count] = doc + base, values[at] >> 1
+            doc_count += 1
+        else:
+            counts[doc_count - 1] += values[at] >> 1
+        if part != doc or (part + 1 < len(is_head) and not is_head[part + 1]):
+            long[long_count] = part + base
+            long_count += 1
+        if values[at] & 1:
+            headed[headed_count] = doc + base
+            headed_count += 1
+    return (
+        columns[0, :doc_count],
+        columns[1, :doc_count],
+        columns[2, :long_count].copy(),
+        columns[3, :headed_count].copy(),
+    )
+
+
+def wanted_positions(
+    parts: Given, values: cython.const[Value][::1], steps: Given, is_wanted: Flags, part_starts: Given
+) -> np.ndarray:
+    """Of a list's occurrences, where the wanted ones stand. A step is from the one before, or from its part's start."""
+    found = np.empty(len(steps) + 1, np.int32)
+    positions: Ints = found
+    kept: Index = 0
+    occurrence: Index = 0
+    for at in range(len(parts)):
+        position = part_starts[parts[at]]
+        for _ in range(values[at] >> 1):
+            position += steps[occurrence]
+            positions[kept] = position
+            kept += is_wanted[occurrence]
+            occurrence += 1
+    return found[:kept]
+
+
+def wanted_values(values: cython.const[Value][::1], is_wanted: Flags) -> np.ndarray:
+    """A list's values, counting only its wanted occurrences."""
+    found = np.empty(len(values), np.int32)
+    kept: Ints = found
+    occurrence: Index = 0
+    for at in range(len(values)):
+        count: cython.int = 0
+        for _ in range(values[at] >> 1):
+            count += is_wanted[occurrence]
+            occurrence += 1
+        kept[at] = 2 * count + (values[at] & 1)
+    return found
