@@ -19,7 +19,7 @@ class Kernels(BuildHookInterface):
     def initialize(self, version, build_data):
         modules = cythonize("cluspr_es/kernels/[!_]*.py", build_dir="build", compiler_directives=DIRECTIVES)
         for module in modules:
-            module.extra_compile_args = ["-g0"]
+            module.extra_compile_args = ["-g0", "-O3"]
         build = Distribution({"ext_modules": modules, "packages": []}).get_command_obj("build_ext")
         build.inplace, build.parallel = True, os.cpu_count()
         build.ensure_finalized()

@@ -1,4 +1,4 @@
-"""Inner loops, in Python that Cython compiles at installation. They know only arrays, and keep their bounds checks.
+"""Inner loops, in Python that Cython compiles at installation. They know only arrays, and check their bounds.
 
 Run as it stands, that Python would do its sums in each array's own narrow type, and give wrong answers.
 """

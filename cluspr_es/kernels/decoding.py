@@ -69,17 +69,18 @@ def wanted_positions(
     parts: Given, values: cython.const[Value][::1], steps: Given, is_wanted: Flags, part_starts: Given
 ) -> np.ndarray:
     """Of a list's occurrences, where the wanted ones stand. A step is from the one before, or from its part's start."""
-    found = np.empty(len(steps) + 1, np.int32)
+    found = np.full(len(steps) + 1, -1, np.int32)
     positions: Ints = found
+    first: Index = 0
+    for at in range(len(parts)):  # each part's start is left at its first occurrence, which spares an inner loop
+        positions[first] = part_starts[parts[at]]
+        first += values[at] >> 1
     kept: Index = 0
-    occurrence: Index = 0
-    for at in range(len(parts)):
-        position = part_starts[parts[at]]
-        for _ in range(values[at] >> 1):
-            position += steps[occurrence]
-            positions[kept] = position
-            kept += is_wanted[occurrence]
-            occurrence += 1
+    position: cython.int = 0
+    for at in range(len(steps)):
+        position = max(position, positions[at]) + steps[at]
+        positions[kept] = position
+        kept += is_wanted[at]
     return found[:kept]
 
 

@@ -17,6 +17,20 @@ def unit(rows: np.ndarray) -> np.ndarray:
     return rows / np.maximum(lengths, np.float32(1e-12))
 
 
+def in_bytes(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Rows with a byte for each number, and what each must be multiplied by."""
+    scales = np.maximum.reduce(np.abs(rows), axis=1, initial=1e-9) / 127
+    return np.rint(rows / scales[:, None]).astype(np.int8), scales
+
+
+def cosines(some: tuple[np.ndarray, np.ndarray], others: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
+    """Some × others, of unit rows `in_bytes`."""
+    from simsimd import cdist
+
+    products = np.asarray(cdist(some[0], others[0], metric="dot", out_dtype="float32"))
+    return products * some[1][:, None] * others[1]
+
+
 class Encoder:
     """Each file is opened when first needed, since most searches never run the network."""
 

@@ -85,7 +85,7 @@ def _live(stored: StoredList) -> Columns:
 def _blended(columns: Columns) -> Columns:
     """Several terms count as the commonest of them in each document, so that a rare spelling does not outrank it."""
     docs, counts, parts, headed = columns
-    both = np.sort((docs.astype(np.int64) << 32) | counts)
+    both = np.sort((docs.astype(np.int64) << 32) | counts, kind="stable")  # it merges the runs
     is_last = np.ones(len(both), bool)
     np.not_equal(both[1:] >> 32, both[:-1] >> 32, out=is_last[:-1])
     both = both.compress(is_last)

@@ -57,7 +57,7 @@ def best(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The `leaders` of the documents that have a term; or of those `among`, and with `scoring` have one."""
     ordered = _ordered(terms)
-    if among is None:
+    if among is None or (len(ordered) == 1 and ordered[0][0] is among):
         return leaders(snapshot, *_pruned(snapshot, ordered, k, None), k)
     if len(among) > max(_FEW, 16 * k):
         docs, scores = _pruned(snapshot, ordered, k, masked(snapshot, among).reshape(-1, 1 << snapshot.block_bits))

@@ -11,6 +11,7 @@ from cluspr_es.index.snapshot import Snapshot
 from cluspr_es.search.lists.postings import Postings
 from cluspr_es.search.rank.bm25 import Weighted
 from cluspr_es.text.analysis import Analyzer
+from cluspr_es.text.encoder import cosines, in_bytes
 from cluspr_es.text.model import Model
 
 ROUTED_TOPICS = 3
@@ -47,11 +48,11 @@ class _Offer(NamedTuple):
 @lru_cache(maxsize=2)
 def _offer(topics: tuple[TopicWords, ...], analyzer: Analyzer, model: Model | None) -> _Offer:
     words = [word for topic in topics for word in topic.words]
-    vectors = model.word_vectors(words) if model else None
+    vectors = in_bytes(model.word_vectors(words)) if model and words else None
 
     def likeness(word: str) -> np.ndarray:
         if model and vectors is not None and analyzer.is_content(word):
-            return vectors @ model.word_vectors([word])[0]
+            return cosines(in_bytes(model.word_vectors([word])), vectors)[0]
         return np.zeros(len(words), np.float32)
 
     @lru_cache(4096)
@@ -89,8 +90,8 @@ def route(snapshot: Snapshot, words: Mapping[str, str], count: int, expand: bool
     rows = [row for row, term in enumerate(words.values()) if term in offer.places]
     own = [offer.places[term] for term in words.values() if term in offer.places]
     votes = loose = np.zeros((len(words), len(offer.words)), np.float32)
-    for row, (places, cosines) in enumerate(map(offer.relatives, words)):
-        loose[row, places] = cosines
+    for row, (places, alike) in enumerate(map(offer.relatives, words)):
+        loose[row, places] = alike
     loose[:, own] = 0
     if pruned:
         votes = np.array([offer.likeness(word) for word in words], np.float32)

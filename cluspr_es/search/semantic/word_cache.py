@@ -7,6 +7,7 @@ import numpy as np
 
 from cluspr_es.text.analysis import Analyzer, pairs, words
 from cluspr_es.text.chunks import Chunks
+from cluspr_es.text.encoder import in_bytes
 from cluspr_es.text.model import Model
 
 _FULL = 60_000
@@ -18,7 +19,7 @@ class WordCache:
     def __init__(self, analyzer: Analyzer, model: Model | None) -> None:
         self.size = 1
         self.term_numbers = {"": 0}
-        self.terms = np.zeros(_FULL, np.intp)
+        self.terms = np.zeros(_FULL, np.int32)
         self.weights, self.scales = np.zeros((2, _FULL), np.float32)
         self.vectors = np.zeros((_FULL, model.dimensions if model else 0), np.int8)
         self._analyzer, self._model = analyzer, model
@@ -47,10 +48,8 @@ class WordCache:
         stems = ["" if word in stop else stem for word, stem in zip(found, self._analyzer.stems(found), strict=True)]
         self.terms[rows] = [terms.setdefault(stem, len(terms)) for stem in stems]
         if self._model:
-            vectors = self._model.word_vectors(found)
+            self.vectors[rows], self.scales[rows] = in_bytes(self._model.word_vectors(found))
             self.weights[rows] = [self._model.rarity(word) ** 2 for word in found]
-            self.scales[rows] = np.maximum.reduce(np.abs(vectors), axis=1, initial=1e-9) / 127
-            self.vectors[rows] = np.rint(vectors / self.scales[rows, None])
         self.size = rows.stop
 
 
