@@ -1,6 +1,6 @@
 """Text to words (folded, as written) and terms (stemmed, as indexed).
 
-Text is first cut into chunks at ASCII punctuation and space, in C. Only a chunk with other characters in it needs
+Text is first cut into chunks at ASCII punctuation and space. Only a chunk with other characters in it needs
 the Unicode rules, and callers analyse each distinct chunk once. One letter keeps a `++` or `#` after it, as in C++.
 
 A word's term is the stem of its folded form, so that it can be typed without accents. But a stemmer needs the accents
@@ -22,17 +22,11 @@ from typing import Any, NamedTuple
 import Stemmer
 
 from cluspr_es.errors import UsageError
+from cluspr_es.kernels.chunking import chunked
 from cluspr_es.text.stopwords import stop_words
 
 STEMMED = "ar ca cs da de el en es et eu fa fi fr ga hi hu hy id it lt ne nl no pl pt ro ru sr sv ta tr yi".split()
 UNSTEMMED = "bg he ja ko th uk vi zh none".split()
-
-_PLUS, _SHARP = b"\xfe", b"\xfd"  # UTF-8 never has these, so they can carry a sign past the table
-_CHUNK_TABLE = bytes(b if b > 127 else ord(chr(b).lower()) if chr(b).isalnum() else 32 for b in range(256))
-_CHUNK_TABLE = _CHUNK_TABLE.replace(_PLUS, b"+").replace(_SHARP, b"#")
-# Each starts with its sign, which is found much faster than a letter.
-_PLUSES = re.compile(rb"\+\+(?<=(?<![A-Za-z0-9])[A-Za-z]..)(?![A-Za-z+])")
-_SHARPS = re.compile(rb"#(?<=(?<![A-Za-z0-9])[A-Za-z].)(?![A-Za-z0-9#])")
 
 # Scripts written without spaces: each character is a word, and each neighbouring pair is a term as well.
 _UNSPACED = r"[[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー]&&[\p{L}\p{Nl}]]"
@@ -81,15 +75,6 @@ def fold(text: str) -> str:
         return text.lower()
     bare = _pattern(_ACCENT).sub("", _decomposed(text)).translate(_LETTERS)
     return plain_digits(unicodedata.normalize("NFC", bare))
-
-
-def chunked(data: bytes) -> bytes:
-    """As many bytes, with ASCII letters in lower case and with spaces between the chunks."""
-    if b"+" in data:
-        data = _PLUSES.sub(_PLUS * 2, data)
-    if b"#" in data:
-        data = _SHARPS.sub(_SHARP, data)
-    return data.translate(_CHUNK_TABLE)
 
 
 @lru_cache(maxsize=20_000)

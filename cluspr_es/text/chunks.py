@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from cluspr_es.kernels.chunking import chunked
 from cluspr_es.kernels.numbering import Numbering
-from cluspr_es.text.analysis import chunked
 
 END = 0  # the number of the mark that ends each text
 

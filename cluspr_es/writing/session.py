@@ -106,10 +106,13 @@ class Session:
             return statistics.choose_keywords(self.view_of((*older, draft.info)), draft, self.uploader)
         return draft
 
-    def expect_topics(self, documents: int) -> None:
-        """So many first documents will fill their topics, so the server can create indices while we cluster."""
-        allowed = self.snapshot.settings.max_topics and how_many(documents, self.snapshot.settings.max_topics)
-        if allowed and documents >= allowed * _PER_TOPIC and not (self.snapshot.topics or self._expected):
+    def expect_topics(self, documents: int, more_may_come: bool = False) -> None:
+        """So many first documents will fill their topics, so the server can create indices while we work."""
+        most = self.snapshot.settings.max_topics
+        if not most or self.snapshot.topics or self._expected:
+            return
+        allowed = how_many(documents, most)
+        if documents >= allowed * _PER_TOPIC and (allowed == most or not more_may_come):
             self._expected = self.pool.submit(self._create, allowed)
 
     def create_indices(self, topics: int) -> None:

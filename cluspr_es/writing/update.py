@@ -135,6 +135,8 @@ class Update:
             self._next += len(numbers)
         self.ids.note(batch.rows, numbers, batch.origins)
         self._added += len(numbers)
+        if self._session:
+            self._session.expect_topics(self._added, more_may_come=True)
 
     def _doom(self, numbers: np.ndarray) -> None:
         if len(numbers):

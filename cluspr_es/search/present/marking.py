@@ -10,8 +10,9 @@ from itertools import islice
 
 import numpy as np
 
+from cluspr_es.kernels.chunking import chunked
 from cluspr_es.kernels.marking import marks
-from cluspr_es.text.analysis import Analyzer, chunked, spans
+from cluspr_es.text.analysis import Analyzer, spans
 
 type Mark = tuple[int, int, int]  # its start, its end, and its term's position among the marker's
 
