@@ -115,10 +115,11 @@ class Refresher:
         It runs on the last snapshot while the manifest's version is asked for, and again if that has moved on. That is
         the only request whether it succeeds or fails, so the store cannot tell a bad query or an unknown id.
         """
-        if current:
-            return self._read_known(action, current)
+        if current and self.snapshot.manifest.generation != current:
+            self.advance(self._manifests.read())
         state, snapshot = self._synced()
-        outcome, version = self._manifests.store.version_during(partial(_Outcome, action, snapshot))
+        attempt = partial(_Outcome, action, snapshot)
+        outcome, version = (attempt(), state.version) if current else self._manifests.store.version_during(attempt)
         is_stale = version != state.version and self._moved_from(snapshot)
         for _ in range(_ATTEMPTS):
             if not (is_stale or (isinstance(outcome.error, IntegrityError) and self._is_outdated(snapshot))):
@@ -126,11 +127,6 @@ class Refresher:
             snapshot, is_stale = self._synced()[1], False
             outcome = _Outcome(action, snapshot)
         return outcome.result()
-
-    def _read_known[T](self, action: Callable[[Snapshot], T], current: str) -> T:
-        if self.snapshot.manifest.generation != current:
-            self.advance(self._manifests.read())
-        return action(self._synced()[1])
 
     def scan(self, select: Callable[[Snapshot], np.ndarray | None]) -> Iterator[Document]:
         """Every selected document once, even if commits replace the files meanwhile. Damage raises only at the end."""

@@ -5,56 +5,67 @@ step of numpy. So a search that is not alone waits for a free **lane**: a worker
 none has come free for a while, all hold long searches, and it runs here beside them. The store is awaited in no lane.
 """
 
-import time
-from collections.abc import Callable, Sequence
-from queue import Empty, LifoQueue
+import asyncio
+from collections import deque
+from collections.abc import Sequence
 
-from cluspr_es.search.searcher import ReadContext, Searcher
-from cluspr_es.server.workers import Address, Worker
+from cluspr_es.server.workers import Worker
+
+type Lane = Worker | None  # None is this process
 
 _PATIENCE = 0.02  # seconds
 
 
 class Lanes:
+    """For the event loop only."""
+
     def __init__(self, workers: Sequence[Worker]) -> None:
-        self._free: LifoQueue[Worker | None] = LifoQueue()  # None is this process. The last used has the warmest cache
-        self._last_taken = 0.0
-        self._has_workers = bool(workers)
-        self._under_way: set[ReadContext] = set()
-        for worker in workers:
-            self._free.put(worker)
-        if not workers:
-            self._free.put(None)
+        self._free: list[Lane] = [*workers] or [None]  # the last used has the warmest cache
+        self._count = len(self._free)
+        self._waiting: deque[asyncio.Future[list[Lane]]] = deque()
+        self._timer: asyncio.TimerHandle | None = None
+        self.short_of_work = asyncio.Event()  # so few wait that the lanes may soon be idle
+        self.short_of_work.set()
 
-    def run[T](self, address: Address, work: Callable[[Searcher], T], context: ReadContext, searcher: Searcher) -> T:
-        """`work` and its result must be fit to pickle. A search that is alone is spared the way to a worker."""
-        is_alone = not self._under_way
-        self._under_way.add(context)
+    async def take(self) -> list[Lane]:
+        """A lane, which must be given back; or none, if the search is to run beside the others."""
+        if self._free:
+            return [self._free.pop()]
+        self._waiting.append(turn := asyncio.get_running_loop().create_future())
+        self._look_at_queue()
         try:
-            return work(searcher) if is_alone and self._has_workers else self._in_lane(address, work, context, searcher)
-        finally:
-            self._under_way.discard(context)
+            return await turn
+        except asyncio.CancelledError:
+            if not turn.cancelled():
+                for lane in turn.result():
+                    self.give_back(lane)
+            raise
 
-    def _in_lane[T](
-        self, address: Address, work: Callable[[Searcher], T], context: ReadContext, searcher: Searcher
-    ) -> T:
-        try:
-            lane = self._take()
-        except Empty:
-            return work(searcher)
-        try:
-            done = lane.run(address, searcher.commit, work, context) if lane else None
-            return done[0] if done else work(searcher)  # whatever a worker failed at is done here, for its error
-        finally:
-            self._free.put(lane if lane and lane.is_alive else None)
+    def give_back(self, lane: Lane) -> None:
+        lane = lane if lane and lane.is_alive else None
+        if not self._wake([lane]):
+            self._free.append(lane)
 
-    def _take(self) -> Worker | None:
-        while True:
-            try:
-                lane = self._free.get(timeout=_PATIENCE)
-            except Empty:
-                if time.monotonic() >= self._last_taken + _PATIENCE:
-                    raise
-            else:
-                self._last_taken = time.monotonic()
-                return lane
+    def _wake(self, lanes: list[Lane]) -> bool:
+        """Give these to the search that has waited longest, if there is one."""
+        while self._waiting and self._waiting[0].cancelled():
+            self._waiting.popleft()
+        if is_waiting := bool(self._waiting):
+            self._waiting.popleft().set_result(lanes)
+        if self._timer:
+            self._timer.cancel()
+            self._timer = None
+        self._look_at_queue()
+        return is_waiting
+
+    def _lose_patience(self) -> None:
+        while self._wake([]):
+            pass
+
+    def _look_at_queue(self) -> None:
+        if self._waiting and not self._timer:
+            self._timer = asyncio.get_running_loop().call_later(_PATIENCE, self._lose_patience)
+        if len(self._waiting) > 2 * self._count:
+            self.short_of_work.clear()
+        else:
+            self.short_of_work.set()

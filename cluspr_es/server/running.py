@@ -1,16 +1,20 @@
-"""Running searches on threads, so that each ends: by its answer, its deadline, or its client's leaving."""
+"""Running searches here or in workers, so that each ends: by its answer, its deadline, or its client's leaving."""
 
 import asyncio
+import pickle
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from operator import attrgetter
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from starlette.requests import ClientDisconnect, Request
 
 from cluspr_es.collection import Collection
 from cluspr_es.errors import DeadlineError, StoreError
 from cluspr_es.search.searcher import ReadContext, Searcher
+from cluspr_es.server.commits import Commits
 from cluspr_es.server.lanes import Lanes
 from cluspr_es.server.protocol import Refusal
 from cluspr_es.server.workers import Address, Worker
@@ -26,7 +30,9 @@ class Runner:
     def __init__(self, timeout: float, workers: Sequence[Worker]) -> None:
         self.timeout = timeout
         self._lanes = Lanes(workers)
-        self._threads = ThreadPoolExecutor(THREADS + 2 * len(workers), "cluspr-serve")
+        self._commits: WeakKeyDictionary[Collection, Commits] = WeakKeyDictionary()
+        self._under_way = 0
+        self._threads = ThreadPoolExecutor(THREADS, "cluspr-serve")
         self._own_threads = ThreadPoolExecutor(THREADS, "cluspr-glance")
         self._probe: asyncio.Task[Any] | None = None
         self._stopping = False
@@ -44,12 +50,14 @@ class Runner:
     ) -> T:
         """The time runs from now, in the queue too. The answer does not wait for a thread that the store holds up.
 
-        With the collection's `address`, the action waits for a lane, and may be done in a worker.
+        With the collection's `address`, an action that is not alone waits for a lane, and may be done in a worker.
         """
         context = ReadContext(timeout or self.timeout)
-        if address:
-            action = partial(self._lanes.run, address, action, context)
-        work = asyncio.wrap_future(self._threads.submit(docs.read, action, context))
+        if address and self._under_way:
+            work: asyncio.Future[T] = asyncio.create_task(self._in_lane(docs, address, action, context))
+        else:
+            work = self._here(docs, action, context)
+        self._under_way += 1
         try:
             while not (await asyncio.wait([work], timeout=_GLANCE))[0]:
                 _check(docs, context)
@@ -59,8 +67,40 @@ class Runner:
                     raise ClientDisconnect
             return work.result()
         finally:
+            self._under_way -= 1
             context.cancel("The search was called off.")
             work.cancel()
+
+    def _here[T](
+        self, docs: Collection, action: Callable[[Searcher], T], context: ReadContext, commit: str = ""
+    ) -> asyncio.Future[T]:
+        return asyncio.wrap_future(self._threads.submit(docs.read, action, context, commit))
+
+    async def _in_lane[T](
+        self, docs: Collection, address: Address, action: Callable[[Searcher], T], context: ReadContext
+    ) -> T:
+        commit = await self._commits.setdefault(docs, Commits(self._lanes.short_of_work)).current(
+            partial(self._commit, docs)
+        )
+        match await self._lanes.take():
+            case [Worker() as worker]:
+                answer = worker.ask(address, commit, action)
+                answer.add_done_callback(lambda _: self._lanes.give_back(worker))
+                try:
+                    for result in pickle.loads(await asyncio.shield(answer)):
+                        return result
+                finally:
+                    if not answer.done():
+                        worker.call_off()
+            case [None]:
+                try:
+                    return await self._here(docs, action, context, commit)
+                finally:
+                    self._lanes.give_back(None)
+        return await self._here(docs, action, context, commit)  # also whatever a worker failed at, for its error
+
+    def _commit(self, docs: Collection) -> asyncio.Future[str]:
+        return asyncio.wrap_future(self._own_threads.submit(docs.read, attrgetter("commit")))
 
     async def glance[T](self, docs: Collection, action: Callable[[Searcher], T], patient: bool = True) -> T:
         """A look at the current commit, which never waits behind a search. If `patient`, it waits for the replica."""

@@ -4,12 +4,12 @@ Everything else stays in the service's process: users, cursors, writing, the tra
 collection has changed. A worker is told which commit that found.
 """
 
+import asyncio
 import logging
 import mmap
 import multiprocessing
 import os
 import pickle
-import select
 import signal
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -20,7 +20,7 @@ from cluspr_es.collection import Collection, Made
 from cluspr_es.errors import DeadlineError
 from cluspr_es.search.searcher import ReadContext, Searcher
 
-_GLANCE = 50  # milliseconds between looks at a search's deadline
+_FAILED = pickle.dumps([])
 _KEPT_OPEN = 16  # collections made through the service
 
 log = logging.getLogger(__name__)
@@ -44,7 +44,7 @@ class _Watched(ReadContext):
 
 
 class Worker:
-    """For one thread at a time."""
+    """For the event loop, and one search at a time."""
 
     def __init__(self, given: Sequence[Collection], inherited: Sequence[Any]) -> None:
         """Make it before any thread is started. The process closes what it has `inherited`."""
@@ -54,24 +54,37 @@ class Worker:
         context = _Watched(self._called_off, os.getpid())
         fork.Process(target=_serve, args=(theirs, given, context, [self.line, *inherited]), daemon=True).start()
         theirs.close()
-        self._answer = select.poll()
-        self._answer.register(self.line, select.POLLIN)
         self.is_alive = True
 
-    def run[T](self, address: Address, commit: str, work: Callable[[Searcher], T], context: ReadContext) -> list[T]:
-        """The result, or none if anything went wrong."""
+    def ask(self, address: Address, commit: str, work: Callable[[Searcher], Any]) -> asyncio.Future[bytes]:
+        """`work` and its result must be fit to pickle. The answer is a list, pickled: empty if anything went wrong."""
+        loop = asyncio.get_running_loop()
+        answer: asyncio.Future[bytes] = loop.create_future()
         self._called_off[0] = 0
         try:
             self.line.send_bytes(pickle.dumps((address, commit, work)))
-            while not self._answer.poll(_GLANCE):
-                self._called_off[0] = context.is_over
-            return list(pickle.loads(self.line.recv_bytes()))
+            loop.add_reader(self.line.fileno(), self._receive, answer)
         except RecursionError:  # the request is nested too deep to pickle
-            return []
+            answer.set_result(_FAILED)
+        except OSError:
+            self._mourn(answer)
+        return answer
+
+    def call_off(self) -> None:
+        self._called_off[0] = 1
+
+    def _receive(self, answer: asyncio.Future[bytes]) -> None:
+        answer.get_loop().remove_reader(self.line.fileno())
+        os.set_blocking(self.line.fileno(), True)  # uvloop leaves it otherwise
+        try:
+            answer.set_result(self.line.recv_bytes())
         except OSError, EOFError:
-            log.error("A worker has ended. The service does its share from now on.")
-            self.is_alive = False
-            return []
+            self._mourn(answer)
+
+    def _mourn(self, answer: asyncio.Future[bytes]) -> None:
+        log.error("A worker has ended. The service does its share from now on.")
+        self.is_alive = False
+        answer.set_result(_FAILED)
 
 
 def start(count: int, given: Sequence[Collection], inherited: Sequence[Any]) -> list[Worker]:
@@ -101,5 +114,5 @@ def _serve(line: Connection, given: Sequence[Collection], context: ReadContext, 
             try:
                 answer = pickle.dumps([find(*address).read(work, context, commit)])
             except Exception:
-                answer = pickle.dumps([])
+                answer = _FAILED
             line.send_bytes(answer)
