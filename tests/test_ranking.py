@@ -36,7 +36,6 @@ def either_way(request, monkeypatch):
     """In a small collection, pruning has to be forced."""
     if request.param == "pruned":
         monkeypatch.setattr(bm25, "_FEW", 0)
-        monkeypatch.setattr(bm25, "_FIRST_ROUND", 0)
 
 
 def test_scores_equal_bm25s_on_the_same_tokens(docs, either_way):

@@ -20,6 +20,8 @@ from cluspr_es.segment.stored import IDENTITY
 from cluspr_es.text.analysis import Analyzer
 from cluspr_es.text.model import Model, load_model
 
+K1, B = 1.2, 0.75  # BM25's
+
 _analyzer = cache(Analyzer)
 _FEW_TOKENS = 32
 _SCAN = 4 << 20  # characters read at a time, roughly
@@ -70,19 +72,18 @@ class Snapshot:
         """Read the tables that a search needs whatever its query."""
         for segment in self.segments:
             _ = segment.stored.text, segment.alive, segment.lexicon.bundle.directory
-        _ = self.lengths, self.mean_length
+        _ = self.dampings
 
     @cached_property
-    def mean_length(self) -> float:
-        return sum(segment.live_length for segment in self.segments) / max(self.documents, 1) or 1.0
-
-    @cached_property
-    def lengths(self) -> np.ndarray:
-        """Terms in each document, by slot."""
-        if len(self.segments) == 1:
-            return self.segments[0].stored.lengths[: self.slots]
-        pieces = [segment.stored.lengths[: segment.info.parts] for segment in self.segments]
-        return np.concatenate([*pieces, np.zeros(self.slots - self.size, np.uint8)])
+    def dampings(self) -> np.ndarray:
+        """By slot, what BM25 adds to a count before it divides the count by the sum. It grows with the length."""
+        mean = sum(segment.live_length for segment in self.segments) / max(self.documents, 1) or 1.0
+        found = np.zeros(self.slots, np.float32)
+        for base, segment in self:
+            found[base : base + segment.info.parts] = segment.stored.lengths[: segment.info.parts]
+        found *= K1 * B / mean
+        found += K1 * (1 - B)
+        return found
 
     def __iter__(self) -> Iterator[tuple[int, Segment]]:
         return zip(self.bases, self.segments, strict=True)

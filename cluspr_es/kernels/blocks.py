@@ -1,4 +1,4 @@
-"""A list of documents and counts in about two bytes each, which can be read a block at a time.
+"""Lists of documents and counts in about two bytes each, which are read and scored a block at a time.
 
 A **block** is a run of neighbouring document numbers, 2 ** bits of them. The list has an **entry** for each block that
 it is in: where the block's postings start, and their best share of a score, the **peak**. With 4 bits:
@@ -8,7 +8,7 @@ it is in: where the block's postings start, and their best share of a score, the
           18      2          1      1      1          2      2
           21      1                        3          5      1
 
-By BM25, a document's **share** is count / (count + slope × length + floor), and its score is that times a weight.
+By BM25, a document's **share** is count / (count + its damping), and its score is that times a weight.
 """
 
 import cython
@@ -18,23 +18,17 @@ Index = cython.typedef(cython.Py_ssize_t)
 Bytes = cython.typedef(cython.uchar[::1])
 Ints = cython.typedef(cython.int[::1])
 Given = cython.typedef(cython.const[cython.int][::1])
-Length = cython.fused_type(cython.uchar, cython.ushort, cython.uint, cython.ulong)
+Scores = cython.typedef(cython.double[::1])
 
 _STEPS = cython.declare(cython.float, 254)  # of a peak
-
-
-@cython.cfunc
-@cython.inline
-@cython.exceptval(check=False)
-def _share(count: cython.float, length: cython.float, slope: cython.float, floor: cython.float) -> cython.float:
-    return count / (count + (length * slope + floor))
+_SLACK = cython.declare(cython.double, 1 - 1e-5)  # sums of bounds are rounded otherwise than sums of scores
+_ROUNDS = 0.8, 0.55, 0.0  # of the highest bound
 
 
 @cython.cclass
 class Blocks:
     _bits: cython.int
-    _slope: cython.float
-    _floor: cython.float
+    _dampings: cython.const[cython.float][::1]
     _blocks: Ints
     _starts: Ints
     _peaks: Bytes
@@ -43,9 +37,9 @@ class Blocks:
     _counts: Given  # in place of those, if any is past 255
     _is_small: cython.bint
 
-    def __init__(self, docs: np.ndarray, counts: np.ndarray, bits: int, slope: float, floor: float) -> None:
-        """`docs` rise."""
-        self._bits, self._slope, self._floor = bits, slope, floor
+    def __init__(self, docs: np.ndarray, counts: np.ndarray, bits: int, dampings: np.ndarray) -> None:
+        """`docs` rise. `dampings` are by document, up to the end of the last block."""
+        self._bits, self._dampings = bits, dampings
         self._is_small = counts.max(initial=0) < 256
         self._small_counts = counts.astype(np.uint8) if self._is_small else np.empty(0, np.uint8)
         self._counts = np.empty(0, np.int32) if self._is_small else counts.copy()
@@ -130,64 +124,132 @@ class Blocks:
                     counts[nth] = self._count(at)
         return found
 
-    def add_scores(
-        self, docs: Given, lengths: cython.const[Length][::1], weight: cython.float, scores: cython.double[::1]
-    ) -> None:
+    def add_scores(self, docs: Given, weight: cython.float, scores: Scores) -> None:
         """To each document's score."""
         counts: Given = self.counts_of(docs)
         for nth in range(len(docs)):
             if counts[nth]:
-                scores[nth] += weight * _share(counts[nth], lengths[docs[nth]], self._slope, self._floor)
+                scores[nth] += weight * self._share(counts[nth], docs[nth])
 
-    def add_block_scores(
-        self, blocks: Given, lengths: cython.const[Length][::1], weight: cython.float, scores: cython.double[:, ::1]
-    ) -> None:
-        """To a row of scores for each of these blocks, which rise."""
-        entry: Index = 0
-        for row in range(len(blocks)):
-            entry = self._entry(blocks[row], entry)
-            if entry < len(self._blocks) and self._blocks[entry] == blocks[row]:
-                first = blocks[row] << self._bits
-                for at in range(self._starts[entry], self._starts[entry + 1]):
-                    place = self._places[at]
-                    share = _share(self._count(at), lengths[first + place], self._slope, self._floor)
-                    scores[row, place] += weight * share
+    @cython.cfunc
+    @cython.inline
+    @cython.final
+    def _share(self, count: cython.float, doc: Index) -> cython.float:
+        return count / (count + self._dampings[doc])
 
-    def raise_bounds(self, lengths: cython.const[Length][::1], weight: cython.float, bounds: cython.float[::1]) -> None:
-        """Add to each block's bound the most that this list can score there. The peaks are found when first needed."""
+    @cython.cfunc
+    @cython.final
+    def _score_block(self, block: cython.int, low: Index, weight: cython.float, scores: Scores) -> Index:
+        """Add to the score of each place. Returns the entry from which to look for later blocks."""
+        entry = self._entry(block, low)
+        if entry < len(self._blocks) and self._blocks[entry] == block:
+            for at in range(self._starts[entry], self._starts[entry + 1]):
+                place = self._places[at]
+                scores[place] += weight * self._share(self._count(at), (block << self._bits) + place)
+        return entry
+
+    @cython.cfunc
+    @cython.final
+    def _raise_bounds(self, weight: cython.float, bounds: cython.float[::1]) -> None:
+        """Add to each block's bound the most that this list can score there."""
         if len(self._peaks) < len(self._blocks):
-            peaks: Bytes = np.empty(len(self._blocks), np.uint8)
-            for entry in range(len(peaks)):
-                first = self._blocks[entry] << self._bits
-                best: cython.float = 0
-                for at in range(self._starts[entry], self._starts[entry + 1]):
-                    length = lengths[first + self._places[at]]
-                    best = max(best, _share(self._count(at), length, self._slope, self._floor))
-                peaks[entry] = cython.cast(cython.uchar, best * _STEPS) + 1  # rounded up
-            self._peaks = peaks
+            self._find_peaks()
+        blocks: Ints = self._blocks
+        peaks: Bytes = self._peaks
         step = weight / _STEPS
-        for entry in range(len(self._blocks)):
-            bounds[self._blocks[entry]] += self._peaks[entry] * step
+        for entry in range(len(blocks)):
+            bounds[blocks[entry]] += peaks[entry] * step
+
+    @cython.cfunc
+    @cython.final
+    def _find_peaks(self) -> None:
+        peaks: Bytes = np.empty(len(self._blocks), np.uint8)
+        for entry in range(len(peaks)):
+            first = self._blocks[entry] << self._bits
+            highest: cython.float = 0
+            for at in range(self._starts[entry], self._starts[entry + 1]):
+                highest = max(highest, self._share(self._count(at), first + self._places[at]))
+            peaks[entry] = cython.cast(cython.uchar, highest * _STEPS) + 1  # rounded up
+        self._peaks = peaks
 
 
-def take_leaders(
-    docs: np.ndarray, scores: np.ndarray, blocks: Given, totals: cython.double[:, ::1], k: Index, bar: cython.double
-) -> tuple[np.ndarray, np.ndarray, float]:
-    """Of the leaders so far and of these blocks' rows of scores: the best `k` with their ties, and the new bar."""
-    count: Index = len(docs)
-    all_docs, all_scores = np.empty(count + totals.size, np.int32), np.empty(count + totals.size)
-    all_docs[:count], all_scores[:count] = docs, scores
-    numbers: Ints = all_docs
-    values: cython.double[::1] = all_scores
-    for row in range(len(blocks)):
-        for place in range(totals.shape[1]):
-            numbers[count], values[count] = blocks[row] * totals.shape[1] + place, totals[row, place]
-            count += totals[row, place] >= bar
-    docs, scores = all_docs[:count], all_scores[:count]
-    if count >= k:
-        ranked = scores.copy()
-        ranked.partition(count - k)
-        bar = ranked[count - k]
-        kept = (scores >= bar).nonzero()[0]
-        docs, scores = docs.take(kept), scores.take(kept)
-    return docs, scores, bar
+def contenders(
+    lists: list[Blocks], weights: cython.float[::1], k: Index, allowed: cython.const[cython.uchar][::1] | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The best `k` documents with their scores, and all that tie with them. `search/rank/bm25.py` has the method."""
+    bits, size = lists[0]._bits, 1 << lists[0]._bits
+    highest = np.zeros(len(lists[0]._dampings) >> bits, np.float32)
+    bounds: cython.float[::1] = highest
+    for nth in range(len(lists)):
+        lists[nth]._raise_bounds(weights[nth], bounds)
+    top: cython.double = highest.max()
+    scores: Scores = np.zeros(size)
+    entries: Index[::1] = np.empty(len(lists), np.intp)
+    leaders = _Leaders(k)
+    for share in _ROUNDS:
+        floor: cython.double = top * share
+        least: cython.float = max(floor, leaders.bar * _SLACK)
+        entries[:] = 0
+        for block in range(len(bounds)):
+            if bounds[block] < least:
+                continue
+            bounds[block], first = 0, block << bits
+            if allowed is None or _has_any(allowed, first, first + size):
+                for nth in range(len(lists)):
+                    entries[nth] = lists[nth]._score_block(block, entries[nth], weights[nth], scores)
+                for place in range(size):
+                    if scores[place] >= leaders.bar and (allowed is None or allowed[first + place]):
+                        leaders.add(first + place, scores[place])
+                    scores[place] = 0
+                least = max(floor, leaders.bar * _SLACK)
+        if floor <= leaders.bar * _SLACK:
+            break
+    return leaders.found()
+
+
+@cython.cfunc
+def _has_any(flags: cython.const[cython.uchar][::1], start: Index, end: Index) -> cython.bint:
+    while start < end and not flags[start]:
+        start += 1
+    return start < end
+
+
+@cython.final
+@cython.cclass
+class _Leaders:
+    """Every document that reached the bar in its time. The bar is the least of a heap of the best scores."""
+
+    bar: cython.double
+    _heap: Scores
+    _docs: Ints
+    _scores: Scores
+    _count: Index
+
+    def __init__(self, k: Index) -> None:
+        self.bar = 1e-30
+        self._heap = np.full(k, self.bar)
+        self._docs, self._scores = np.empty(256, np.int32), np.empty(256)
+
+    @cython.cfunc
+    def add(self, doc: cython.int, score: cython.double) -> None:
+        if self._count == len(self._docs):
+            self._docs, self._scores = np.resize(self._docs, 2 * self._count), np.resize(self._scores, 2 * self._count)
+        self._docs[self._count], self._scores[self._count] = doc, score
+        self._count += 1
+        at: Index = 0
+        while (child := 2 * at + 1) < len(self._heap):
+            if child + 1 < len(self._heap) and self._heap[child + 1] < self._heap[child]:
+                child += 1
+            if self._heap[child] >= score:
+                break
+            self._heap[at], at = self._heap[child], child
+        self._heap[at] = score
+        self.bar = self._heap[0]
+
+    @cython.cfunc
+    def found(self) -> tuple[np.ndarray, np.ndarray]:
+        kept: Index = 0
+        for at in range(self._count):
+            self._docs[kept], self._scores[kept] = self._docs[at], self._scores[at]
+            kept += self._scores[at] >= self.bar
+        return np.asarray(self._docs)[:kept], np.asarray(self._scores)[:kept]

@@ -7,9 +7,7 @@ Text = cython.typedef(cython.const[cython.uchar][::1])
 
 _PLUS = cython.declare(cython.uchar, 43)
 _SHARP = cython.declare(cython.uchar, 35)
-_FOLDED = cython.declare(
-    Text, bytes(b if b > 127 else ord(chr(b).lower()) if chr(b).isalnum() else 32 for b in range(256))
-)
+_FOLDED = bytes(byte if byte > 127 else ord(chr(byte).lower()) if chr(byte).isalnum() else 32 for byte in range(256))
 _LONG = 1 << 16  # bytes, during which other threads may run
 
 
@@ -37,10 +35,12 @@ def _fold(text: Text, table: Text, chunks: cython.uchar[::1]) -> cython.int:
     for at in range(len(text)):
         chunks[at] = table[text[at]]
         if text[at] == _SHARP and _follows_lone_letter(text, at):
-            if not (_is_letter_or_digit(_byte(text, at + 1)) or _byte(text, at + 1) == _SHARP):
+            after = _byte(text, at + 1)
+            if not (_is_letter_or_digit(after) or after == _SHARP):
                 chunks[at] = _SHARP
         elif text[at] == _PLUS and _byte(text, at - 1) == _PLUS and _follows_lone_letter(text, at - 1):
-            if not (_is_letter(_byte(text, at + 1)) or _byte(text, at + 1) == _PLUS):
+            after = _byte(text, at + 1)
+            if not (_is_letter(after) or after == _PLUS):
                 chunks[at - 1] = chunks[at] = _PLUS
     return 0
 

@@ -42,8 +42,8 @@ class Page:
     def texts(self) -> list[str]:
         """Each hit's whole text. Only the rest of long documents is still to be read."""
         snapshot, context = self._search.inputs.snapshot, self._search.inputs.context
-        long = (snapshot.extents(self.docs) > 1).nonzero()[0]
-        whole = dict(zip(long.tolist(), snapshot.read(self.docs[long], context) if len(long) else (), strict=True))
+        long = [at for at, candidate in enumerate(self._candidates) if candidate.extent > 1]
+        whole = dict(zip(long, snapshot.read(self.docs[long], context) if long else (), strict=True))
         return [whole[at].text if at in whole else hit.opening for at, hit in enumerate(self.hits)]
 
     def texts_for(self, hits: list[int], field: str | None, fragments: int) -> list[list[str]]:

@@ -111,11 +111,10 @@ class Display:
     def _passages(self, candidates: list[Candidate]) -> list[Passage]:
         """Of a long document, the best part is read with its neighbours, since a passage may run over."""
         snapshot, context = self._search.inputs.snapshot, self._search.inputs.context
-        extents = snapshot.extents(np.array([each.number for each in candidates], np.int64)).tolist()
         texts, known, offsets = [], [], []
-        for each, extent in zip(candidates, extents, strict=True):
-            parts = np.arange(max(each.part - 1, each.number), min(each.part + 2, each.number + extent))
-            pieces = [part.text for part in snapshot.parts(parts, context)] if extent > 1 else [each.text]
+        for each in candidates:
+            parts = np.arange(max(each.part - 1, each.number), min(each.part + 2, each.number + each.extent))
+            pieces = [part.text for part in snapshot.parts(parts, context)] if each.extent > 1 else [each.text]
             before = len(pieces[0]) if each.part > each.number else 0
             texts.append("".join(pieces))
             known.append(None if each.word is None else before + word_offset(each.text, each.word))
@@ -155,13 +154,11 @@ class Display:
 
     def texts_for(self, candidates: list[Candidate], field: str | None, count: int) -> list[list[str]]:
         """As little of each one's text as holds its best `count` fragments: of a long one, as many parts."""
-        extents = self._search.inputs.snapshot.extents(np.array([each.number for each in candidates], np.int64))
-        found = zip(candidates, extents.tolist(), strict=True)
-        return [[each.text] if extent == 1 else self._best_parts(each, extent, field, count) for each, extent in found]
+        return [[each.text] if each.extent == 1 else self._best_parts(each, field, count) for each in candidates]
 
-    def _best_parts(self, candidate: Candidate, extent: int, field: str | None, count: int) -> list[str]:
+    def _best_parts(self, candidate: Candidate, field: str | None, count: int) -> list[str]:
         snapshot, context = self._search.inputs.snapshot, self._search.inputs.context
-        parts = np.arange(candidate.number, candidate.number + extent, dtype=np.int32)
+        parts = np.arange(candidate.number, candidate.number + candidate.extent, dtype=np.int32)
         merits = part_merits(parts, self.sought_in(field)[1])
         merits[candidate.part - candidate.number] = np.inf  # where a phrase was found
         best = np.argsort(-merits, kind="stable")[:count]

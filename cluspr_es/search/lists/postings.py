@@ -7,7 +7,6 @@ import numpy as np
 from cluspr_es.index.snapshot import Snapshot
 from cluspr_es.kernels.blocks import Blocks
 
-K1, B = 1.2, 0.75
 NONE = np.empty(0, np.int32)
 COMMON = 64  # a set with more than one document of so many is quicker to handle as a mask
 
@@ -20,7 +19,7 @@ class Postings(Blocks):
         headed: np.ndarray, topics: frozenset[int],
     ) -> None:  # fmt: skip
         """`docs` rise. `parts` are those of long documents that have the term; `headed` have it in a title or field."""
-        super().__init__(docs, counts, snapshot.block_bits, K1 * B / snapshot.mean_length, K1 * (1 - B))
+        super().__init__(docs, counts, snapshot.block_bits, snapshot.dampings)
         self.term, self.parts, self.headed, self.topics = term, parts, headed, topics
         self.idf = math.log(1 + (snapshot.documents - len(docs) + 0.5) / (len(docs) + 0.5))
         self.repeats = int(np.add.reduce(counts)) / len(docs) if len(docs) else 1.0  # in a document that has it

@@ -1,7 +1,7 @@
 """Block-max ranking: the exact best by BM25, although most documents are never scored.
 
 Each list knows its best score in each block of neighbouring documents. Summed over the query's terms, those give a
-**bound** that no document of the block can pass. Blocks are scored in growing rounds, the highest bounds first. The
+**bound** that no document of the block can pass. Blocks are scored in a few rounds, the highest bounds first. The
 k-th best score so far is the **bar**, and once no bound reaches it, no other block can hold a better document.
 
     block   peak of "lease"   peak of "rent"   bound   k = 1
@@ -13,22 +13,16 @@ Sums run in one fixed order, so a score never depends on the path taken.
 """
 
 from collections.abc import Iterable
-from functools import reduce
 
 import numpy as np
 
 from cluspr_es.index.snapshot import Snapshot
-from cluspr_es.kernels.blocks import take_leaders
+from cluspr_es.kernels.blocks import contenders
 from cluspr_es.search.lists.postings import NONE, Postings
 from cluspr_es.search.lists.sets import Numbers, listed, masked
 
 Weighted = tuple[Postings, float]
 
-_SLACK = 1 - 1e-5  # sums of bounds are rounded otherwise than sums of scores
-_LEAST = 1e-30
-_FIRST_ROUND = 36  # blocks, besides three for each hit wanted
-_GROWTH = 6
-_PROMISING = 0.65  # of the highest bound
 _FEW = 5000  # documents that are quicker to score than to prune
 
 
@@ -40,7 +34,7 @@ def by_term(snapshot: Snapshot, terms: list[Weighted], docs: np.ndarray) -> np.n
     """Terms × a few documents, in any order: what each term adds to each score."""
     table, docs = np.zeros((len(terms), len(docs))), docs.astype(np.int32, copy=False)
     for row, (postings, weight) in zip(table, terms, strict=True):
-        postings.add_scores(docs, snapshot.lengths, postings.idf * weight, row)
+        postings.add_scores(docs, postings.idf * weight, row)
     return table
 
 
@@ -48,7 +42,7 @@ def scores_of(snapshot: Snapshot, terms: Iterable[Weighted], docs: np.ndarray) -
     """Of these documents, which rise."""
     scores, docs = np.zeros(len(docs)), docs.astype(np.int32, copy=False)
     for postings, weight in _ordered(terms):
-        postings.add_scores(docs, snapshot.lengths, postings.idf * weight, scores)
+        postings.add_scores(docs, postings.idf * weight, scores)
     return scores
 
 
@@ -60,7 +54,7 @@ def best(
     if among is None or (len(ordered) == 1 and ordered[0][0] is among):
         return leaders(snapshot, *_pruned(snapshot, ordered, k, None), k)
     if len(among) > max(_FEW, 16 * k):
-        docs, scores = _pruned(snapshot, ordered, k, masked(snapshot, among).reshape(-1, 1 << snapshot.block_bits))
+        docs, scores = _pruned(snapshot, ordered, k, masked(snapshot, among))
         if len(docs) >= k or scoring:
             return leaders(snapshot, docs, scores, k)
     scores = scores_of(snapshot, ordered, docs := listed(among))
@@ -73,40 +67,8 @@ def _pruned(
     """The best `k` and all that tie with them."""
     if not terms:
         return NONE, np.empty(0)
-    bounds = _bounds(snapshot, terms, allowed)
-    docs, scores, bar = NONE, np.empty(0), _LEAST
-    floor, count = max(float(np.maximum.reduce(bounds)) * _PROMISING, _LEAST), _FIRST_ROUND + 3 * k
-    while len(blocks := _likely(bounds, floor, count)):
-        totals = np.zeros((len(blocks), 1 << snapshot.block_bits))
-        for postings, weight in terms:
-            postings.add_block_scores(blocks, snapshot.lengths, postings.idf * weight, totals)
-        if allowed is not None:
-            totals *= allowed.take(blocks, axis=0)
-        docs, scores, bar = take_leaders(docs, scores, blocks, totals, k, bar)
-        bounds[blocks] = 0
-        floor, count = max(bar * _SLACK, _LEAST), count * _GROWTH
-    return docs, scores
-
-
-def _bounds(snapshot: Snapshot, terms: list[Weighted], allowed: np.ndarray | None) -> np.ndarray:
-    bounds = np.zeros(snapshot.slots >> snapshot.block_bits, np.float32)
-    for postings, weight in terms:
-        postings.raise_bounds(snapshot.lengths, postings.idf * weight, bounds)
-    if allowed is not None:
-        any_allowed = reduce(np.bitwise_or, allowed.view(np.uint64).T) != 0  # eight documents at a time
-        bounds *= any_allowed
-    return bounds
-
-
-def _likely(bounds: np.ndarray, floor: float, count: int) -> np.ndarray:
-    """Of the blocks whose bounds reach `floor`, about `count` of the highest, in order."""
-    blocks = (bounds >= floor).nonzero()[0].astype(np.int32)
-    if len(blocks) <= count:
-        return blocks
-    values = bounds.take(blocks)
-    ranked = values.copy()
-    ranked.partition(-count)
-    return blocks[values >= ranked[-count]]
+    weights = np.array([postings.idf * weight for postings, weight in terms], np.float32)
+    return contenders([postings for postings, _ in terms], weights, min(k, snapshot.size), allowed)
 
 
 def leaders(snapshot: Snapshot, docs: np.ndarray, scores: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:

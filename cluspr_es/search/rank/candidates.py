@@ -16,6 +16,7 @@ class Candidate(msgspec.Struct, gc=False):
     number: int
     score: float
     head: Part  # id, title, fields, and the start of the text
+    extent: int  # its parts
     part: int  # the part that suits the query best: for all but long documents, the only one
     text: str  # of that part
     word: int | None = None  # of that text, where a phrase or the like starts
@@ -46,16 +47,19 @@ def open_candidates(
     """In one request. Of a long document, only the first part is read, and the best or the `chosen` one."""
     snapshot = inputs.snapshot
     numbers = parts = docs.tolist()
+    sizes = (extents := snapshot.extents(docs)).tolist()
     if chosen is not None:
         parts = chosen.tolist()
-    elif sum((extents := snapshot.extents(docs)).tolist()) > len(docs):
+    elif sum(sizes) > len(docs):
         parts = _best_parts(docs, extents, terms).tolist()
     matched = first_spots(snapshot, docs, spots)
     shown = [matched.get(number, (part, None)) for number, part in zip(numbers, parts, strict=True)]
     wanted = list(dict.fromkeys(numbers + [part for part, _ in shown]))
     stored = dict(zip(wanted, snapshot.parts(np.array(wanted, np.int64), inputs.context), strict=True))
-    found = zip(numbers, scores.tolist(), shown, strict=True)
-    return [Candidate(n, score, stored[n], part, stored[part].text, word) for n, score, (part, word) in found]
+    found = zip(numbers, scores.tolist(), sizes, shown, strict=True)
+    return [
+        Candidate(n, score, stored[n], size, part, stored[part].text, word) for n, score, size, (part, word) in found
+    ]
 
 
 def in_order(candidates: list[Candidate]) -> list[Candidate]:

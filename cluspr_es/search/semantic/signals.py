@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cluspr_es.index.snapshot import K1, B
 from cluspr_es.kernels import judging
-from cluspr_es.search.lists.postings import K1, B
 from cluspr_es.search.semantic.word_cache import word_cache
 from cluspr_es.text.analysis import Analyzer
 from cluspr_es.text.chunks import END
