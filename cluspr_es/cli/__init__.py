@@ -55,6 +55,12 @@ def _stand_in_for_closed_streams() -> None:
     sys.stderr = sys.stderr or open(os.devnull, "w")  # noqa: SIM115
 
 
+def _keep_only(names: list[str]) -> None:
+    """Typer prepares every command before it runs one."""
+    if chosen := [each for each in app.registered_commands if (each.name or each.callback.__name__) in names]:  # type: ignore[union-attr]
+        app.registered_commands, app.registered_groups = chosen, []
+
+
 def main() -> None:
     tuning.one_blas_thread()
     tuning.seldom_collect()
@@ -67,4 +73,5 @@ def main() -> None:
     log = logging.getLogger("cluspr_es")
     log.addHandler(_Messages())
     log.setLevel(logging.INFO)
+    _keep_only(sys.argv[1:2])
     app(prog_name="cluspr")

@@ -55,6 +55,10 @@ def search(
     if buckets is not None or not (target.json or queries):
         options["buckets"] = _BUCKETS_SHOWN if buckets is None else buckets
     lines = list(_read_queries(queries)) if queries else []
+    if mode != "lexical" and not (all or sort):
+        from cluspr_es.text.model import warm_up
+
+        warm_up()
     with target.open() as docs:
         for line in lines:
             show_json(_as_json(docs.search(line.text, limit, mode, plain=True, **options), line.id))

@@ -1,6 +1,7 @@
 """Running a sentence model: text to word pieces, word pieces to vectors."""
 
 import os
+import threading
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -36,12 +37,16 @@ class Encoder:
 
     def __init__(self, network: Path, tokenizer: Path) -> None:
         self._network_file, self._tokenizer_file = network, tokenizer
+        self._opening = threading.Lock()
+        self._opened: Any = None
 
     @cached_property
     def _tokenizer(self) -> Any:
         from tokenizers import Tokenizer
 
-        return Tokenizer.from_file(str(self._tokenizer_file)).compile()
+        with self._opening:
+            self._opened = self._opened or Tokenizer.from_file(str(self._tokenizer_file)).compile()
+        return self._opened
 
     @cached_property
     def _session(self) -> Any:

@@ -8,6 +8,7 @@ import os
 import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,7 @@ from platformdirs import user_cache_dir
 
 from cluspr_es.errors import ModelError
 from cluspr_es.text.encoder import Encoder, unit
-from cluspr_es.text.model_files import REVISIONS, model_files, require_plain, revision_of
+from cluspr_es.text.model_files import DEFAULT_MODEL, REVISIONS, model_files, require_plain, revision_of
 
 PASSAGE_PIECES = 254
 _SHORTEST_PASSAGE = 64
@@ -111,10 +112,8 @@ def load_model(name: str, digest: str | None, revision: str | None = None) -> Mo
 @cache
 def _load(name: str, revision: str | None, apart: bool = False) -> Model:
     """A note in the cache says which files a name stood for, so that they are fetched and hashed only once."""
-    folder = Path(user_cache_dir("cluspr")) / "models"
     place = Path(name).expanduser()
-    key = str(place.resolve()) if place.is_dir() else f"{name}@{revision}" if apart else name
-    note = folder / f"{hashlib.sha256(os.fsencode(key)).hexdigest()[:32]}.json"
+    note = _note(str(place.resolve()) if place.is_dir() else f"{name}@{revision}" if apart else name)
     try:
         return _open(note)
     except OSError, ValueError, KeyError, EOFError:
@@ -126,10 +125,22 @@ def _load(name: str, revision: str | None, apart: bool = False) -> Model:
         raise ModelError(f"The model {name!r} cannot be used: {error}.") from error
 
 
+def _note(key: str) -> Path:
+    return Path(user_cache_dir("cluspr"), "models", f"{hashlib.sha256(os.fsencode(key)).hexdigest()[:32]}.json")
+
+
+def warm_up() -> None:
+    """If the default model is at hand, open its tokenizer on another core. It takes a tenth of a second."""
+    with suppress(OSError, ValueError, KeyError, EOFError):
+        model = _open(_note(DEFAULT_MODEL))
+        threading.Thread(target=model.knows, args=["the"], daemon=True).start()
+
+
 def _stamps(files: Sequence[Path]) -> list[list[Any]]:
     return [[str(file), file.stat().st_size, file.stat().st_mtime_ns] for file in files]
 
 
+@lru_cache(4)
 def _open(note: Path) -> Model:
     known = json.loads(note.read_bytes())
     files = [Path(stamp[0]) for stamp in known["files"]]
