@@ -37,17 +37,19 @@ def random_sender(rng: random.Random) -> str:
     return f"desk{rng.randrange(_SENDERS)}@example.com"
 
 
+def every_word(text: str) -> tuple[str, dict[str, Any]]:
+    return " AND ".join(text.split()), {"match": {"text": {"query": text, "operator": "and"}}}
+
+
 ON_TEXT: dict[str, Kind] = {
+    "words": lambda text: (text, {"match": {"text": text}}),
+    "AND": every_word,
     "phrase": lambda text: (f'"{text}"', {"match_phrase": {"text": text}}),
     "prefix": lambda text: (f"{_longest(text)[:5]}*", {"prefix": {"text": _longest(text)[:5]}}),
     "fuzzy": lambda text: (f"{_longest(text)}~", {"match": {"text": {"query": _longest(text), "fuzziness": "AUTO"}}}),
     "negation": lambda text: _narrowed(text, "-protocol", "must_not", {"match": {"text": "protocol"}}),
 }
 ON_FIELDS: dict[str, Kind] = {"date filter": _in_year, "sender filter": _from_sender}
-
-
-def every_word(text: str) -> tuple[str, dict[str, Any]]:
-    return " AND ".join(text.split()), {"match": {"text": {"query": text, "operator": "and"}}}
 
 
 def write_with_fields(corpus: Path, target: Path) -> None:

@@ -133,6 +133,7 @@ class Tantivy:
 
     def search(self, text: str) -> list[Any]:
         query, _ = self._index.parse_query_lenient(re.sub(r"\W+", " ", text.lower()), ["text"])
-        return [
-            self._searcher.doc(address)["text"] for _, address in self._searcher.search(query, 10, count=False).hits
-        ]
+        snippets = tantivy.SnippetGenerator.create(self._searcher, query, self._index.schema, "text")
+        snippets.set_max_num_chars(FRAGMENT["fields"]["text"]["fragment_size"])
+        hits = [self._searcher.doc(address) for _, address in self._searcher.search(query, 10, count=False).hits]
+        return [(hit["id"], snippets.snippet_from_doc(hit).highlighted()) for hit in hits]

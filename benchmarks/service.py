@@ -11,50 +11,20 @@ import random
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
 from threading import Event
 from typing import Any
-from urllib.parse import urlsplit
 
 import psutil
-from measure import command, race, seconds, serving, summary
-from peers import FRAGMENT, Plaintext
+from clients import CLIENTS, Client
+from measure import command, race, serving, summary
 
 from cluspr_es import Collection
 
-CLIENTS, BATCH = 16, 50
-
-
-class Client:
-    """One kept-alive connection, with no client library's own time in it."""
-
-    def __init__(self, announced: dict[str, str]) -> None:
-        self._connection = http.client.HTTPConnection(urlsplit(announced["url"]).netloc, timeout=60)
-        self._index = announced["collection"]
-        self._headers = {"authorization": f"Bearer {announced['token']}", "content-type": "application/json"}
-
-    def post(self, path: str, *lines: Any) -> bytes:
-        self._connection.request("POST", path, "\n".join(map(json.dumps, lines)).encode(), self._headers)
-        response = self._connection.getresponse()
-        answer = response.read()
-        if response.status != 200:
-            raise RuntimeError(f"{response.status} {answer[:200]!r}")
-        return answer
-
-    def search(self, text: str, field: str | None = None, **options: Any) -> bytes:
-        query = {"match": {field: text}} if field else {"multi_match": {"query": text}}
-        return self.post(f"/{self._index}/_search", {"query": query, **options})
-
-    def scroll(self) -> Iterator[list[str]]:
-        answer = json.loads(self.post(f"/{self._index}/_search?scroll=5m", {"size": 1000, "sort": "_doc"}))
-        while hits := answer["hits"]["hits"]:
-            yield [hit["_id"] for hit in hits]
-            answer = json.loads(self.post("/_search/scroll", {"scroll_id": answer["_scroll_id"]}))
+BATCH = 50
 
 
 def megabytes(service: psutil.Process) -> int:
@@ -86,25 +56,6 @@ def keep_searching(client: Client, queries: list[str], end: float, errors: Count
         except (RuntimeError, OSError, http.client.HTTPException) as error:
             errors[str(error)] += 1
     return times
-
-
-def throughput(engines: dict[str, dict[str, str]], queries: list[str]) -> dict[str, Any]:
-    """Searches a second of 16 clients, for the top ten with a fragment each. No timed query is asked twice."""
-
-    def rate(target: dict[str, str], texts: list[str]) -> float:
-        waiting = iter(texts)
-
-        def work(client: Client) -> None:
-            for text in waiting:
-                client.search(text, "text", highlight=FRAGMENT)
-
-        with ThreadPoolExecutor(CLIENTS) as pool:
-            return len(texts) / seconds(lambda: list(pool.map(work, [Client(target) for _ in range(CLIENTS)])))
-
-    warm_up, unseen = queries[: len(queries) // 2], queries[len(queries) // 2 :]
-    for target in [*engines.values()] * 3:  # the server's JIT needs more than one pass
-        rate(target, warm_up)
-    return {name: round(rate(target, unseen)) for name, target in engines.items()}
 
 
 def keep_writing(client: Client, texts: list[str], target: list[str], delay: float, stop: Event) -> dict[str, Any]:
@@ -175,12 +126,6 @@ def main() -> None:
                 docs.index(options.corpus)
                 with serving(target) as (service, announced):
                     print("latency:", json.dumps(latency(docs, Client(announced), queries)), flush=True)
-                    if options.store:
-                        with closing(Plaintext(options.store, f"plain-{name}")) as plain:
-                            plain.index(options.corpus)
-                            theirs = {"url": options.store, "collection": plain.name, "token": ""}
-                            rates = throughput({"plaintext": theirs, "cluspr-es": announced}, queries[::-1])
-                            print("searches a second:", json.dumps(rates), flush=True)
                     texts = [document.text for document in islice(docs.export(), 5000)]
                     scrolled = scroll(service, announced, target, texts, docs.status().documents)
                     print("scroll:", json.dumps(scrolled), flush=True)

@@ -10,21 +10,30 @@ import re
 import shutil
 import statistics
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from clients import serve_all
 from kinds import ON_FIELDS, ON_TEXT, Kind, every_word, write_with_fields
-from measure import command, first_query, race, round_trips, seconds, slow_link, summary
-from peers import Plaintext, Tantivy, records
+from measure import command, first_query, race, round_trips, seconds, serving, slow_link, summary
+from peers import FRAGMENT, Plaintext, Tantivy, records
 
 from cluspr_es import Collection, Document, QueryError
 
 DELAY = 0.02
-PARTS = ("queries", "cold", "delay", "kinds", "filters", "upkeep", "commits")
+PARTS = ("queries", "cold", "delay", "kinds", "service", "filters", "upkeep", "commits")
+
+_COMPARED = {"s": "", "stored MB": ", stored bytes", "median ms": "", "ms a search": ""}
+_PEERS = {
+    "server": ("plaintext", ""),
+    "server lexical": ("plaintext", ", lexical"),
+    "server semantic": ("plaintext", ", semantic"),
+    "embedded lexical": ("tantivy", ", embedded ÷ tantivy"),
+}
 
 
 class Run:
@@ -49,8 +58,11 @@ class Run:
         self.figures[label] = figures
         print(f"{self.label}{label}: {json.dumps(figures)}", flush=True)
 
+    def target(self, store: str) -> list[str]:
+        return ["--home", str(self.scratch), "--collection", self.name, "--store", self.stores[store]]
+
     def cli(self, store: str, *arguments: object) -> dict[str, float]:
-        return command(*arguments, "--home", self.scratch, "--collection", self.name, "--store", self.stores[store])
+        return command(*arguments, *self.target(store))
 
     def open(self, store: str, **options: Any) -> Collection:
         if "home" in options:  # another machine, with the first one's key
@@ -128,13 +140,32 @@ class Run:
         for engine, figures in race(engines, self._short_queries()[:count]).items():
             self.note(f"{name}, {engine}", figures)
 
+    def _with_fragment(self, query: Any) -> Any:
+        return self.plaintext.ask(query, highlight=FRAGMENT)
+
     def kinds(self) -> None:
         search = self.warm("server")
         for name, kind in ON_TEXT.items():
-            self._compare(name, kind, partial(search, plain=False), self.plaintext.ask)
+            self._compare(name, kind, partial(search, plain=False), self._with_fragment)
         everything = partial(search, plain=False, all=True)
         self._compare("--all, every word", every_word, everything, self.plaintext.ask_all, 30)
         self.note("neural", race({"": partial(search, mode="neural")}, self._short_queries()[:15])[""])
+
+    def service(self) -> None:
+        """The engines take turns, and no timed query is asked twice."""
+        with serving(self.target("server")) as (_, announced):
+            targets = {
+                "plaintext": {"url": self.url, "collection": self.plaintext.name, "token": ""},
+                "server": announced,
+            }
+            for target in [*targets.values()] * 3:
+                serve_all(target, self.warm_up)
+            for name, texts in self.unseen.items():
+                turns = [[serve_all(target, texts[at::2]) for target in targets.values()] for at in range(2)]
+                for engine, times in zip(targets, zip(*turns, strict=True), strict=True):
+                    self.note(
+                        f"16 clients, {name}, {engine}", {"ms a search": round(1000 * sum(times) / len(texts), 2)}
+                    )
 
     def filters(self) -> None:
         write_with_fields(self.corpus, corpus := self.scratch / "fields.jsonl")
@@ -142,7 +173,8 @@ class Run:
             run.index()
             search = partial(run.warm("server"), plain=False)
             for name, kind in ON_FIELDS.items():
-                run._compare(name, kind, search, run.plaintext.ask)
+                run._compare(name, kind, search, run._with_fragment)
+        self.figures |= {run.label + label: figures for label, figures in run.figures.items()}
 
     def upkeep(self) -> None:
         for action in ("cluster", "export", "verify"):
@@ -185,24 +217,25 @@ def _fresh(texts: list[str], first: int, count: int) -> list[Document]:
     return [Document(f"new-{n}", f"{texts[n % len(texts)]} new{n}") for n in range(first, first + count)]
 
 
+def ratios(figures: dict[str, Any]) -> Iterator[tuple[str, float]]:
+    """Each of our times and sizes, divided by its peer's."""
+    for label, ours in figures.items():
+        work, _, engine = label.rpartition(", ")
+        if engine in _PEERS and (theirs := figures.get(f"{work}, {_PEERS[engine][0]}")):
+            for key in [key for key in _COMPARED if key in ours.keys() & theirs.keys()]:
+                yield f"{work}{_PEERS[engine][1]}{_COMPARED[key]}", ours[key] / theirs[key]
+
+
 def plot(figures: dict[str, Any], path: Path) -> None:
     from matplotlib.figure import Figure
 
-    ratios = {"indexing time": figures["index, server"]["s"] / figures["index, plaintext"]["s"]}
-    ratios["stored bytes"] = figures["index, server"]["stored MB"] / figures["index, plaintext"]["stored MB"]
-    for label, ours in figures.items():
-        queries, _, engine = label.partition(", ")
-        peer = {"server lexical": "plaintext", "server semantic": "plaintext", "embedded lexical": "tantivy"}.get(
-            engine
-        )
-        if theirs := figures.get(f"{queries}, {peer}"):
-            ratios[f"{label}, median" + " (to tantivy)" * (peer == "tantivy")] = ours["median ms"] / theirs["median ms"]
-    figure = Figure((8, 3.4), layout="constrained")
+    labels, values = zip(*reversed(list(ratios(figures))), strict=True)
+    figure = Figure((8, 0.8 + 0.24 * len(labels)), layout="constrained")
     axes = figure.subplots()
-    axes.bar_label(axes.barh(list(ratios)[::-1], list(ratios.values())[::-1], color="#2a6f97"), fmt="%.2f×", padding=3)
+    axes.bar_label(axes.barh(labels, values, color="#2a6f97"), fmt="%.2f×", padding=3)
     axes.axvline(1, color="black", linewidth=1)
-    axes.set_xlabel("cluspr-es ÷ plaintext OpenSearch (less is better)")
-    axes.margins(x=0.15)
+    axes.set_xlabel("cluspr-es ÷ plaintext OpenSearch: time, at the median (less is better)")
+    axes.margins(x=0.15, y=0.01)
     figure.savefig(path, dpi=100)
 
 
