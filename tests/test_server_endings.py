@@ -166,3 +166,31 @@ def test_workers_see_every_commit_and_are_not_missed(site):
         write_and_find(f"{site.name}-made")
         assert service.ask("DELETE", f"/{site.name}-made")[0] == 200
     assert comes_to_an_end(workers[0])
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_searches_that_share_a_look_at_the_store_see_what_another_process_wrote_before(site, workers):
+    def total():
+        return service.ask("GET", f"/{site.name}/_search?q=walrus")[1]["hits"]["total"]["value"]
+
+    def keep_searching():
+        while not done.is_set():
+            least = written
+            assert total() >= least
+
+    written, done = 0, threading.Event()
+    with (
+        site.create(max_topics=2) as docs,
+        Service(site, "--workers", workers) as service,
+        ThreadPoolExecutor(12) as pool,
+    ):
+        clients = [pool.submit(keep_searching) for _ in range(12)]
+        try:
+            for n in range(8):
+                docs.add([Document(str(n), "walrus")])
+                written = n + 1
+                assert total() == written
+        finally:
+            done.set()
+        for client in clients:
+            client.result()

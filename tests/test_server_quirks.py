@@ -236,8 +236,9 @@ def test_a_model_that_needs_other_pooling_or_a_prefix_is_refused(local, name, fi
 
 def test_every_library_that_is_imported_is_declared():
     package = Path(cluspr_es.__file__).parent
-    project = tomllib.loads((package.parent / "pyproject.toml").read_text())["project"]
-    wanted = project["dependencies"] + project["optional-dependencies"]["evaluate"]
+    settings = tomllib.loads((package.parent / "pyproject.toml").read_text())
+    project, to_build = settings["project"], settings["build-system"]["requires"]
+    wanted = project["dependencies"] + project["optional-dependencies"]["evaluate"] + to_build
     declared = {re.match(r"[\w-]+", each)[0] for each in wanted}
     nodes = [node for path in package.rglob("*.py") for node in ast.walk(ast.parse(path.read_text()))]
     modules = [node.module for node in nodes if isinstance(node, ast.ImportFrom)]

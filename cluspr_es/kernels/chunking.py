@@ -1,4 +1,4 @@
-"""Cutting UTF-8 into chunks at ASCII punctuation and space."""
+"""Passes over UTF-8 that treat only its ASCII: cutting it into chunks, and evening its spaces."""
 
 import cython
 
@@ -67,3 +67,18 @@ def _is_letter(byte: cython.uchar) -> cython.bint:
 @cython.nogil
 def _is_letter_or_digit(byte: cython.uchar) -> cython.bint:
     return _is_letter(byte) or 48 <= byte <= 57
+
+
+def evened(text: str) -> str:
+    """With one space for each run of ASCII white space, and none at the ends."""
+    data: Text = text.encode(errors="replace")
+    found = bytearray(len(data) + 1)
+    kept: cython.uchar[::1] = found
+    size: Index = 0
+    follows_space: cython.bint = True
+    for at in range(len(data)):
+        is_space: cython.bint = (data[at] == 32) | (cython.cast(cython.uchar, data[at] - 9) < 5)
+        kept[size] = 32 if is_space else data[at]
+        size += not (is_space & follows_space)
+        follows_space = is_space
+    return found[: size - (size > 0 and follows_space)].decode()

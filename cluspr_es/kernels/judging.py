@@ -99,3 +99,18 @@ def weighted_sums(weights: Table, vectors: cython.const[cython.schar][:, ::1]) -
                 for dimension in range(vectors.shape[1]):
                     sums[row, dimension] += weight * vectors[column, dimension]
     return found
+
+
+@cython.boundscheck(False)  # likewise
+def summed_rows(table: cython.const[cython.float][:, ::1], groups: list[list[int]]) -> np.ndarray:
+    """For each group of rows of the table, their sum."""
+    found = np.zeros((len(groups), table.shape[1]), np.float32)
+    sums: Table = found
+    row: Index
+    for nth in range(sums.shape[0]):
+        for row in groups[nth]:
+            if not 0 <= row < table.shape[0]:
+                raise IndexError(row)
+            for dimension in range(table.shape[1]):
+                sums[nth, dimension] += table[row, dimension]
+    return found

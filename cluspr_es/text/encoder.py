@@ -69,8 +69,12 @@ class Encoder:
         return min(self.pieces("the"), default=0)
 
     def pieces(self, text: str) -> list[int]:
-        text = text.encode(errors="replace").decode()  # lone surrogates
-        return list(self._tokenizer.encode(text, add_special_tokens=False, padding=None, truncation=None).ids)
+        return self.pieces_of_each([text])[0]
+
+    def pieces_of_each(self, texts: Sequence[str]) -> list[list[int]]:
+        texts = [text.encode(errors="replace").decode() for text in texts]  # lone surrogates
+        found = self._tokenizer.encode_batch(texts, add_special_tokens=False, padding=None, truncation=None)
+        return [list(each.ids) for each in found]
 
     def is_unknown(self, pieces: Sequence[int]) -> bool:
         return not pieces or not self._special.isdisjoint(pieces)

@@ -17,6 +17,7 @@ import numpy as np
 from platformdirs import user_cache_dir
 
 from cluspr_es.errors import ModelError
+from cluspr_es.kernels.judging import summed_rows
 from cluspr_es.text.encoder import Encoder, unit
 from cluspr_es.text.model_files import DEFAULT_MODEL, REVISIONS, model_files, require_plain, revision_of
 
@@ -38,14 +39,15 @@ class Model:
 
     def word_vectors(self, words: Sequence[str]) -> np.ndarray:
         """One unit row a word, or a zero row for a word that the model cannot spell. The network is not run."""
-        spelt = list(map(self._pieces, words))
-        vectors = self._table.take([pieces[0] if pieces else 0 for pieces in spelt], axis=0)
-        for row, pieces in enumerate(spelt):
-            if self._encoder.is_unknown(pieces):
-                vectors[row] = 0
-            elif len(pieces) > 1:
-                np.add.reduce(self._table.take(pieces, axis=0), out=vectors[row])
-        return unit(vectors)
+        return self._vectors(self._encoder.pieces_of_each(words))
+
+    def _vectors(self, spelt: list[list[int]]) -> np.ndarray:
+        return unit(summed_rows(self._table, [[] if self._encoder.is_unknown(each) else each for each in spelt]))
+
+    def describe(self, words: Sequence[str]) -> tuple[np.ndarray, list[float]]:
+        """Their `word_vectors`, and the `rarity` of each."""
+        spelt = self._encoder.pieces_of_each(words)
+        return self._vectors(spelt), list(map(self._rarity, words, spelt, strict=True))
 
     def knows(self, word: str) -> bool:
         """Whether it has the word whole. The vector of one that it spells out in pieces says only how that looks."""
@@ -64,9 +66,11 @@ class Model:
 
     def rarity(self, word: str) -> float:
         """From about 0.5 to 1, by the logarithm of a word's rank: vocabularies list their commonest pieces first."""
+        return self._rarity(word, self._pieces(word))
+
+    def _rarity(self, word: str, pieces: list[int]) -> float:
         if len(word) < 2 or word.isdigit():
             return 0.57
-        pieces = self._pieces(word)
         rank = pieces[0] - self._encoder.commonest if len(pieces) == 1 else _RAREST
         return math.log(min(max(rank, 0) + 100, _RAREST)) / 10
 

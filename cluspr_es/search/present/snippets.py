@@ -13,6 +13,7 @@ from itertools import accumulate, chain, pairwise, repeat
 from typing import NamedTuple
 
 from cluspr_es.documents import Highlight
+from cluspr_es.kernels.chunking import evened
 from cluspr_es.kernels.marking import merits
 from cluspr_es.search.present.marking import Mark, Marker, word_offset
 from cluspr_es.text.analysis import Analyzer
@@ -62,7 +63,7 @@ class Snippets:
 
     def one_each(self, texts: list[str], words: Sequence[int | None] = ()) -> list[Snippet]:
         """For each text its best stretch, on one line, and with … where it was cut; or that from a word's number on."""
-        texts = list(map(_evened, texts))
+        texts = list(map(evened, texts))
         known = [
             None if word is None or len(text) <= self._length else word_offset(text, word)
             for text, word in zip(texts, words, strict=False)
@@ -147,9 +148,3 @@ def _joined(highlights: list[Highlight]) -> list[Highlight]:
     for each in highlights:
         joined.append(each._replace(start=joined.pop().start) if joined and joined[-1].end == each.start else each)
     return joined
-
-
-def _evened(text: str) -> str:
-    if "\n" in text:
-        text = " ".join(filter(None, text.split("\n")))  # often enough, and much quicker than splitting words
-    return " ".join(text.split()) if "  " in text or "\t" in text or "\r" in text else text

@@ -48,8 +48,9 @@ class WordCache:
         stems = ["" if word in stop else stem for word, stem in zip(found, self._analyzer.stems(found), strict=True)]
         self.terms[rows] = [terms.setdefault(stem, len(terms)) for stem in stems]
         if self._model:
-            self.vectors[rows], self.scales[rows] = in_bytes(self._model.word_vectors(found))
-            self.weights[rows] = [self._model.rarity(word) ** 2 for word in found]
+            vectors, rarities = self._model.describe(found)
+            self.vectors[rows], self.scales[rows] = in_bytes(vectors)
+            self.weights[rows] = np.square(rarities)
         self.size = rows.stop
 
 
