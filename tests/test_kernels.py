@@ -13,7 +13,7 @@ import pytest
 import cluspr_es
 from cluspr_es.kernels.blocks import Blocks
 from cluspr_es.kernels.chunking import chunked, evened
-from cluspr_es.kernels.decoding import by_document, wanted_positions
+from cluspr_es.kernels.decoding import by_document, kinds_of_parts, wanted_positions
 from cluspr_es.kernels.marking import merits
 from cluspr_es.kernels.numbering import Numbering
 
@@ -63,7 +63,7 @@ def test_parts_are_summed_into_their_live_documents():
         is_alive = is_head & (rng.random(40) < 0.8)
         parts = np.flatnonzero(rng.random(40) < 0.4).astype(np.int32)
         values = (2 * rng.integers(1, 100, len(parts)) + is_head[parts] * (parts % 2)).astype(np.uint8)
-        docs, counts, long, headed = by_document(parts, values, is_head, is_alive, 100)
+        docs, counts, long, headed = by_document(parts, values, kinds_of_parts(is_head, is_alive), 100)
         sums, live = np.bincount(owners[parts], values // 2, 40) * is_alive, is_alive[owners[parts]]
         assert (docs - 100).tolist() == sums.nonzero()[0].tolist() and counts.tolist() == sums[sums > 0].tolist()
         assert (long - 100).tolist() == parts[live & (np.bincount(owners)[owners[parts]] > 1)].tolist()
@@ -92,7 +92,7 @@ def test_numbers_that_do_not_fit_together_raise_and_touch_no_other_memory():
     with pytest.raises(IndexError):
         wanted_positions(two, np.array([200, 200], np.uint8), two, flags, two)
     with pytest.raises(IndexError):
-        by_document(two + 1000, two, flags, flags, 0)
+        by_document(two + 1000, two, flags, 0)
 
 
 def test_a_checkout_that_was_not_built_says_so(tmp_path):

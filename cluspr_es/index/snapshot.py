@@ -71,7 +71,7 @@ class Snapshot:
     def preload(self) -> None:
         """Read the tables that a search needs whatever its query."""
         for segment in self.segments:
-            _ = segment.stored.text, segment.alive, segment.lexicon.bundle.directory
+            _ = segment.stored.text, segment.kinds, segment.lexicon.bundle.directory
         _ = self.dampings
 
     @cached_property

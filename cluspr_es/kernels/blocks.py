@@ -18,6 +18,7 @@ Index = cython.typedef(cython.Py_ssize_t)
 Bytes = cython.typedef(cython.uchar[::1])
 Ints = cython.typedef(cython.int[::1])
 Given = cython.typedef(cython.const[cython.int][::1])
+Dampings = cython.typedef(cython.const[cython.float][::1])
 Scores = cython.typedef(cython.double[::1])
 
 _STEPS = cython.declare(cython.float, 254)  # of a peak
@@ -25,10 +26,17 @@ _SLACK = cython.declare(cython.double, 1 - 1e-5)  # sums of bounds are rounded o
 _ROUNDS = 0.8, 0.55, 0.0  # of the highest bound
 
 
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _share(count: cython.float, damping: cython.float) -> cython.float:
+    return count / (count + damping)
+
+
 @cython.cclass
 class Blocks:
     _bits: cython.int
-    _dampings: cython.const[cython.float][::1]
+    _dampings: Dampings
     _blocks: Ints
     _starts: Ints
     _peaks: Bytes
@@ -44,23 +52,27 @@ class Blocks:
         self._small_counts = counts.astype(np.uint8) if self._is_small else np.empty(0, np.uint8)
         self._counts = np.empty(0, np.int32) if self._is_small else counts.copy()
         self._places = docs.astype(np.uint8) & ((1 << bits) - 1)
-        self._divide(docs)
-        self._peaks = np.empty(0, np.uint8)
+        self._divide(docs, counts, dampings, bits)
 
     @cython.cfunc
-    def _divide(self, docs: Given) -> None:
-        blocks, starts = np.empty((2, len(docs) + 1), np.int32)
-        block_of: Ints = blocks
-        start_of: Ints = starts
+    def _divide(self, docs: Given, counts: Given, dampings: Dampings, bits: cython.int) -> None:
+        most = min(len(docs), len(dampings) >> bits)
+        blocks: Ints = np.empty(most, np.int32)
+        starts: Ints = np.zeros(most + 1, np.int32)
+        peaks: Bytes = np.empty(most, np.uint8)
         entries: Index = 0
-        last: cython.int = -1
-        for at in range(len(docs)):
-            block = docs[at] >> self._bits
-            block_of[entries], start_of[entries] = block, at
-            entries += block != last  # or else the next posting writes over it, which is quicker than a branch
-            last = block
-        start_of[entries] = len(docs)
-        self._blocks, self._starts = blocks[:entries].copy(), starts[: entries + 1].copy()
+        at: Index = 0
+        while at < len(docs):
+            block = docs[at] >> bits
+            peak: cython.float = 0
+            while at < len(docs) and docs[at] >> bits == block:
+                peak = max(peak, _share(counts[at], dampings[docs[at]]))
+                at += 1
+            blocks[entries], starts[entries + 1] = block, at
+            peaks[entries] = cython.cast(cython.int, peak * _STEPS) + 1  # rounded up
+            entries += 1
+        self._blocks, self._peaks = np.array(blocks[:entries]), np.array(peaks[:entries])
+        self._starts = np.array(starts[: entries + 1])
 
     def __len__(self) -> int:
         return len(self._places)
@@ -94,13 +106,23 @@ class Blocks:
 
     @property
     def docs(self) -> np.ndarray:
-        found = np.empty(len(self._places), np.int32)
+        found = np.zeros(len(self._places), np.int32)
         docs: Ints = found
-        for entry in range(len(self._blocks)):
-            first = self._blocks[entry] << self._bits
-            for at in range(self._starts[entry], self._starts[entry + 1]):
-                docs[at] = first + self._places[at]
+        first: cython.int = 0
+        for entry in range(
+            len(self._blocks)
+        ):  # a block's first number is left at its start, which spares an inner loop
+            docs[self._starts[entry]] = self._blocks[entry] << self._bits
+        for at in range(len(docs)):
+            first = max(first, docs[at])
+            docs[at] = first + self._places[at]
         return found
+
+    def mark(self, mask: Bytes) -> None:
+        """Set the flag of each of its documents."""
+        docs: Given = self.docs
+        for at in range(len(docs)):
+            mask[docs[at]] = True
 
     def counts_of(self, docs: Given) -> np.ndarray:
         """0 for a document that it lacks. It is quickest if they rise."""
@@ -129,13 +151,7 @@ class Blocks:
         counts: Given = self.counts_of(docs)
         for nth in range(len(docs)):
             if counts[nth]:
-                scores[nth] += weight * self._share(counts[nth], docs[nth])
-
-    @cython.cfunc
-    @cython.inline
-    @cython.final
-    def _share(self, count: cython.float, doc: Index) -> cython.float:
-        return count / (count + self._dampings[doc])
+                scores[nth] += weight * _share(counts[nth], self._dampings[docs[nth]])
 
     @cython.cfunc
     @cython.final
@@ -145,32 +161,18 @@ class Blocks:
         if entry < len(self._blocks) and self._blocks[entry] == block:
             for at in range(self._starts[entry], self._starts[entry + 1]):
                 place = self._places[at]
-                scores[place] += weight * self._share(self._count(at), (block << self._bits) + place)
+                scores[place] += weight * _share(self._count(at), self._dampings[(block << self._bits) + place])
         return entry
 
     @cython.cfunc
     @cython.final
     def _raise_bounds(self, weight: cython.float, bounds: cython.float[::1]) -> None:
         """Add to each block's bound the most that this list can score there."""
-        if len(self._peaks) < len(self._blocks):
-            self._find_peaks()
         blocks: Ints = self._blocks
         peaks: Bytes = self._peaks
         step = weight / _STEPS
         for entry in range(len(blocks)):
             bounds[blocks[entry]] += peaks[entry] * step
-
-    @cython.cfunc
-    @cython.final
-    def _find_peaks(self) -> None:
-        peaks: Bytes = np.empty(len(self._blocks), np.uint8)
-        for entry in range(len(peaks)):
-            first = self._blocks[entry] << self._bits
-            highest: cython.float = 0
-            for at in range(self._starts[entry], self._starts[entry + 1]):
-                highest = max(highest, self._share(self._count(at), first + self._places[at]))
-            peaks[entry] = cython.cast(cython.uchar, highest * _STEPS) + 1  # rounded up
-        self._peaks = peaks
 
 
 def contenders(

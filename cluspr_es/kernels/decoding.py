@@ -9,6 +9,10 @@ Ints = cython.typedef(cython.int[::1])
 Given = cython.typedef(cython.const[cython.int][::1])
 Value = cython.fused_type(cython.uchar, cython.int)  # twice a count, plus one if the title or a field has the term
 
+_DELETED = cython.declare(cython.uchar, 1)
+_LONG = cython.declare(cython.uchar, 2)  # a part of a document that has several
+_LATER = cython.declare(cython.uchar, 4)  # and not the first
+
 
 def running_sum(planes: cython.const[cython.uchar][:, ::1], first: cython.int) -> np.ndarray:
     """From `first` on, of numbers given as a row of bytes for each of their planes, the lowest first."""
@@ -22,9 +26,9 @@ def running_sum(planes: cython.const[cython.uchar][:, ::1], first: cython.int) -
 
 
 def by_document(
-    parts: Given, values: cython.const[Value][::1], is_head: Flags, is_alive: Flags, base: cython.int
+    parts: Given, values: cython.const[Value][::1], kinds: Flags, base: cython.int
 ) -> tuple[np.ndarray, ...]:
-    """A list of parts as one of live documents, numbered from `base`. A document's parts follow its head.
+    """A list of parts as one of live documents, numbered from `base`. `kinds` has each part's flags.
 
     Gives the documents, their counts, the parts of long documents, and the documents whose title or fields count.
     """
@@ -36,40 +40,49 @@ def by_document(
     doc_count: Index = 0
     long_count: Index = 0
     headed_count: Index = 0
-    doc: cython.int = -1
-    last: cython.int = -1
     for at in range(len(parts)):
-        part = head = parts[at]
-        while head > last and not is_head[head]:
-            head -= 1
-        is_new = head > last
-        doc, last = head if is_new else doc, part
-        if not is_alive[doc]:
+        doc = parts[at]
+        kind = kinds[doc]
+        if kind & _DELETED:
             continue
-        if is_new:
-            docs[doc_count], counts[doc_count] = doc + base, values[at] >> 1
-            doc_count += 1
-        else:
-            counts[doc_count - 1] += values[at] >> 1
-        if part != doc or (part + 1 < len(is_head) and not is_head[part + 1]):
-            long[long_count] = part + base
+        if kind:
+            long[long_count] = doc + base
             long_count += 1
+            earlier = parts[at - 1] if at else -1
+            while doc > earlier and kinds[doc] & _LATER:
+                doc -= 1
+            if doc == earlier:  # the part before is of the same document
+                counts[doc_count - 1] += values[at] >> 1
+                continue
+        docs[doc_count], counts[doc_count] = doc + base, values[at] >> 1
+        doc_count += 1
         if values[at] & 1:
             headed[headed_count] = doc + base
             headed_count += 1
-    return (
-        columns[0, :doc_count],
-        columns[1, :doc_count],
-        columns[2, :long_count].copy(),
-        columns[3, :headed_count].copy(),
-    )
+    kept = columns[2, :long_count].copy(), columns[3, :headed_count].copy()
+    return columns[0, :doc_count], columns[1, :doc_count], *kept
+
+
+def kinds_of_parts(is_head: Flags, is_alive: Flags) -> np.ndarray:
+    """For `by_document`. A document's parts follow its head, and only that says whether it is alive."""
+    found = np.empty(len(is_head), np.uint8)
+    kinds: cython.uchar[::1] = found
+    deleted: cython.uchar = 0
+    for part in range(len(kinds)):
+        if is_head[part]:
+            deleted = 0 if is_alive[part] else _DELETED
+            kinds[part] = deleted
+        else:
+            kinds[part - 1] |= _LONG
+            kinds[part] = deleted | _LONG | _LATER
+    return found
 
 
 def wanted_positions(
     parts: Given, values: cython.const[Value][::1], steps: Given, is_wanted: Flags, part_starts: Given
 ) -> np.ndarray:
     """Of a list's occurrences, where the wanted ones stand. A step is from the one before, or from its part's start."""
-    found = np.full(len(steps) + 1, -1, np.int32)
+    found = np.full(len(steps), -1, np.int32)
     positions: Ints = found
     first: Index = 0
     for at in range(len(parts)):  # each part's start is left at its first occurrence, which spares an inner loop
@@ -79,8 +92,9 @@ def wanted_positions(
     position: cython.int = 0
     for at in range(len(steps)):
         position = max(position, positions[at]) + steps[at]
-        positions[kept] = position
-        kept += is_wanted[at]
+        if is_wanted[at]:
+            positions[kept] = position
+            kept += 1
     return found[:kept]
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from cluspr_es.fields.computed import TOPIC
 from cluspr_es.fields.flat import Leaf
 from cluspr_es.fields.values import Kind
+from cluspr_es.kernels.decoding import kinds_of_parts
 from cluspr_es.pages.arrays import decompress, from_planes
 from cluspr_es.pages.reader import FileReader, Span
 from cluspr_es.segment.columns import ROWS, TYPES
@@ -67,11 +68,15 @@ class Segment:
     @cached_property
     def alive(self) -> np.ndarray:
         """By number: whether it is a live document's."""
-        if not self.info.deleted:
-            return self.stored.is_head
-        alive = self.stored.is_head.copy()
+        alive = self.stored.is_head()
         alive[self.deleted] = False
         return alive
+
+    @cached_property
+    def kinds(self) -> np.ndarray:
+        """By part: whether it is deleted, and whether its document has others."""
+        is_head = self.stored.is_head()
+        return kinds_of_parts(is_head, self.alive if self.info.deleted else is_head)
 
     @cached_property
     def live_length(self) -> int:

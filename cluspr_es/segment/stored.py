@@ -78,9 +78,8 @@ class Stored:
     @cached_property
     def stretches(self) -> Stretches:
         rows, names = self.tables.blobs(["stretches", "fields"])
-        return Stretches(from_planes(rows, STRETCHES), msgspec.json.decode(names), self.is_head)
+        return Stretches(from_planes(rows, STRETCHES), msgspec.json.decode(names), self.is_head())
 
-    @cached_property
     def is_head(self) -> np.ndarray:
         is_head = np.ones(self._parts, bool)
         is_head[self.long_parts[0]] = self.long_parts[0] == self.long_parts[1]
@@ -89,13 +88,13 @@ class Stored:
     @cached_property
     def heads(self) -> np.ndarray:
         """Every document's number, deleted ones too."""
-        return np.flatnonzero(self.is_head).astype(np.int32)
+        return np.flatnonzero(self.is_head()).astype(np.int32)
 
     def _by_part(self, values: np.ndarray) -> np.ndarray:
         if not self.has_long_documents:
             return values
         spread = np.zeros(self._parts, values.dtype)
-        spread[self.is_head] = values
+        spread[self.is_head()] = values
         return spread
 
     @cached_property

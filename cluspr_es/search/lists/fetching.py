@@ -78,8 +78,7 @@ def _joined(pieces: list[Columns]) -> Columns:
 
 
 def _live(stored: StoredList) -> Columns:
-    segment = stored.segment
-    return by_document(stored.parts, stored.values, segment.stored.is_head, segment.alive, stored.base)
+    return by_document(stored.parts, stored.values, stored.segment.kinds, stored.base)
 
 
 def _blended(columns: Columns) -> Columns:

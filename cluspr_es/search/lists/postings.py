@@ -8,11 +8,10 @@ from cluspr_es.index.snapshot import Snapshot
 from cluspr_es.kernels.blocks import Blocks
 
 NONE = np.empty(0, np.int32)
-COMMON = 64  # a set with more than one document of so many is quicker to handle as a mask
 
 
 class Postings(Blocks):
-    __slots__ = "_bitset", "_slots", "headed", "idf", "is_common", "parts", "repeats", "term", "topics"
+    __slots__ = "headed", "idf", "parts", "repeats", "term", "topics"
 
     def __init__(
         self, snapshot: Snapshot, term: str, docs: np.ndarray, counts: np.ndarray, parts: np.ndarray,
@@ -23,18 +22,7 @@ class Postings(Blocks):
         self.term, self.parts, self.headed, self.topics = term, parts, headed, topics
         self.idf = math.log(1 + (snapshot.documents - len(docs) + 0.5) / (len(docs) + 0.5))
         self.repeats = int(np.add.reduce(counts)) / len(docs) if len(docs) else 1.0  # in a document that has it
-        self.is_common = len(docs) * COMMON > snapshot.slots  # it is worth a bit for every document
-        self._slots = snapshot.slots
-        self._bitset: np.ndarray | None = None
 
     @property
     def nbytes(self) -> int:
-        return self.size + self.parts.nbytes + self.headed.nbytes + self.is_common * self._slots // 8 + 2500
-
-    def bitset(self) -> np.ndarray:
-        """Of a common term."""
-        if self._bitset is None:
-            mask = np.zeros(self._slots, bool)
-            mask[self.docs] = True
-            self._bitset = np.packbits(mask)
-        return self._bitset
+        return self.size + self.parts.nbytes + self.headed.nbytes + 2500

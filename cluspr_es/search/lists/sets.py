@@ -1,13 +1,14 @@
 """Sets of live documents: rising numbers, a mask where they are many, or a term's postings."""
 
 from collections.abc import Sequence
-from functools import reduce
 
 import numpy as np
 
 from cluspr_es.index.snapshot import Snapshot
 from cluspr_es.pages.arrays import distinct
-from cluspr_es.search.lists.postings import COMMON, NONE, Postings
+from cluspr_es.search.lists.postings import NONE, Postings
+
+_MANY = 64  # a set with more than one document of so many is quicker to handle as a mask
 
 
 class Mask:
@@ -37,7 +38,7 @@ def listed(numbers: Numbers) -> np.ndarray:
 
 
 def is_many(snapshot: Snapshot, count: int) -> bool:
-    return count * COMMON > snapshot.slots
+    return count * _MANY > snapshot.slots
 
 
 def masked(snapshot: Snapshot, numbers: Numbers) -> np.ndarray:
@@ -45,13 +46,14 @@ def masked(snapshot: Snapshot, numbers: Numbers) -> np.ndarray:
 
 
 def _any_of(snapshot: Snapshot, sets: Sequence[Numbers]) -> np.ndarray:
-    bitsets = [each.bitset() for each in sets if isinstance(each, Postings) and each.is_common]
-    has = np.unpackbits(reduce(np.bitwise_or, bitsets)).view(bool) if bitsets else np.zeros(snapshot.slots, bool)
+    has = np.zeros(snapshot.slots, bool)
     for each in sets:
         if isinstance(each, Mask):
             has |= each.has
-        elif not (isinstance(each, Postings) and each.is_common):
-            has[listed(each)] = True
+        elif isinstance(each, Postings):
+            each.mark(has)
+        else:
+            has[each] = True
     return has
 
 
