@@ -11,7 +11,15 @@ Merit = cython.typedef(cython.longlong)
 
 _SPACE = cython.declare(cython.uchar, 32)
 _PLUS = cython.declare(cython.uchar, 43)
-_DIFFERENT, _SIDE_BY_SIDE = 100, 30  # beside 1 for a repeat
+_DIFFERENT = cython.declare(Merit, 100)  # times its weight, for each different term
+_SIDE_BY_SIDE = cython.declare(Merit, 30)  # besides, for a mark that follows another term's; for any other, 1
+
+
+@cython.ccall
+@cython.exceptval(check=False)
+def opening(first: cython.uchar, second: cython.uchar, third: cython.uchar) -> Index:
+    """A number under 2 ** 15 for a word's first three bytes."""
+    return (first & 31) << 10 | (second & 31) << 5 | (third & 31)
 
 
 def marks(
@@ -20,10 +28,10 @@ def marks(
     terms: Mapping[str, int],
     unusual: Callable[[int, int], list[tuple[int, int, int]]],
 ) -> list[tuple[int, int, int]]:
-    """The start, end and term of each word that has one. `chunks` has a byte for each character, and then a space.
+    """The start, end and term of each word that has one. `chunks` has a byte for each character, and then two spaces.
 
-    A chunk of ASCII letters and digits is a word. It is looked up in `terms` only if `openings` has its first two
-    bytes, and -1 there means none. Any other chunk is left to `unusual`.
+    A chunk of ASCII letters and digits is a word. It is looked up in `terms` only if `openings` has its
+    `opening`, and -1 there means none. Any other chunk is left to `unusual`.
     """
     text: Bytes = chunks
     found: list[tuple[int, int, int]] = []
@@ -35,7 +43,7 @@ def marks(
             continue
         if not is_plain:
             found += unusual(start, end)
-        elif end > start and openings[text[start] * 256 + text[start + 1]]:
+        elif end > start and openings[opening(text[start], text[start + 1], text[start + 2])]:
             term = terms[chunks[start:end].decode("ascii")]
             if term >= 0:
                 found.append((start, end, term))
@@ -53,16 +61,22 @@ def merits(marks: list[tuple[int, int, int]], bounds: list[int], weights: list[i
     for text in range(len(bounds) - 1):
         low: Index = bounds[text]
         high: Index = bounds[text + 1]
+        before: tuple[Index, Index, Index] = (0, 0, 0)
         for at in range(low, high):
-            start, end, term = marks[at]
-            is_beside = at > low and start - marks[at - 1][1] <= 2 and term != marks[at - 1][2]
-            bonuses[at] = weights[term] * (_SIDE_BY_SIDE if is_beside else 1)
-            merit += bonuses[at] + (0 if counts[term] else weights[term] * _DIFFERENT)
+            mark: tuple[Index, Index, Index] = marks[at]
+            start, end, term = mark
+            weight: Merit = weights[term]
+            bonuses[at] = weight * (_SIDE_BY_SIDE if at > low and start - before[1] <= 2 and term != before[2] else 1)
+            merit += bonuses[at] + (0 if counts[term] else weight * _DIFFERENT)
             counts[term] += 1
-            while first < at and (first < low or marks[first][0] + reach < end):
-                dropped: Index = marks[first][2]
-                counts[dropped] -= 1
-                merit -= bonuses[first] + (0 if counts[dropped] else weights[dropped] * _DIFFERENT)
+            while first < at:
+                oldest: tuple[Index, Index, Index] = marks[first]
+                if first >= low and oldest[0] + reach >= end:
+                    break
+                counts[oldest[2]] -= 1
+                weight = weights[oldest[2]]
+                merit -= bonuses[first] + (0 if counts[oldest[2]] else weight * _DIFFERENT)
                 first += 1
             found.append(merit)
+            before = mark
     return found

@@ -18,7 +18,7 @@ Span = tuple[File, int, int]  # file, offset, size
 
 MAX_CACHE_MB = 1024
 _ALONE = 320, 3  # MB of cache at least, and bytes of it for each stored byte of postings
-_BESIDE_REPLICA = 160, 1  # the same where pages are at hand, and only what is decoded is cached
+_BESIDE_REPLICA = 160, 2  # the same where pages are at hand, and only what is decoded is cached
 _FOR_POSITIONS = 16, 3, 256  # the same besides, for each stored byte of positions; and MB at most
 _PAGES = 16 << 20
 

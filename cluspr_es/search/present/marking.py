@@ -1,7 +1,7 @@
 """Where a query's terms stand in a text. Stemming every word would be slow, so most are ruled out by how they open.
 
 1. The text becomes one byte a character, with spaces between its chunks, so that places in both are the same.
-2. A word can have a term only if it starts as the term does. So a chunk's first two bytes are looked up in a table.
+2. A word can have a term only if it starts as the term does. So a chunk's first three bytes are looked up in a table.
 3. The few that pass are stemmed, each distinct word once. Chunks that are not ASCII all go the slow way.
 """
 
@@ -11,7 +11,7 @@ from itertools import islice
 import numpy as np
 
 from cluspr_es.kernels.chunking import chunked
-from cluspr_es.kernels.marking import marks
+from cluspr_es.kernels.marking import marks, opening
 from cluspr_es.text.analysis import Analyzer, spans
 
 type Mark = tuple[int, int, int]  # its start, its end, and its term's position among the marker's
@@ -26,11 +26,10 @@ class Marker(dict[str, int]):
         """`typed` maps words to their terms; it finds the few, like "dying", that do not start as their stems do."""
         self._analyzer = analyzer
         self._positions = {term: at for at, term in enumerate(terms)}
-        self._openings = bytearray(1 << 16)
-        for opening in {word.encode()[:2] for word in (*self._positions, *typed) if word}:
-            seconds = 256 if len(opening) == 1 else 1
-            start = int.from_bytes(opening.ljust(2, b"\0"))
-            self._openings[start : start + seconds] = b"\1" * seconds
+        self._openings = bytearray(1 << 15)
+        for start in {word.encode()[:3] for word in (*self._positions, *typed)}:
+            lowest, highest = opening(*start.ljust(3, b"\0")), opening(*start.ljust(3, b"\xff"))
+            self._openings[lowest : highest + 1] = b"\1" * (highest + 1 - lowest)
 
     def __missing__(self, word: str) -> int:
         position = self[word] = self._positions.get(self._analyzer.stem(word), -1)
@@ -46,7 +45,7 @@ class Marker(dict[str, int]):
                 known[chunk] = [each for each in placed if each[2] >= 0]
             return [(start + left, start + right, at) for left, right, at in known[chunk]]
 
-        return marks(chunked(_byte_for_byte(text)) + b" ", self._openings, self, unusual)
+        return marks(chunked(_byte_for_byte(text)) + b"  ", self._openings, self, unusual)
 
     def _position(self, written: str, folded: str) -> int:
         if self[folded] >= 0 or not self._analyzer.reads_accents:

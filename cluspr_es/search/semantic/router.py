@@ -87,6 +87,8 @@ def route(snapshot: Snapshot, words: Mapping[str, str], count: int, expand: bool
     wherever they are, so it goes to the topics that have the closest words to add.
     """
     offer = _offer(snapshot.topics, snapshot.analyzer, snapshot.model)
+    if not (pruned or any(offer.relatives(word)[0] for word in words)):
+        return Route([], {})
     rows = [row for row, term in enumerate(words.values()) if term in offer.places]
     own = [offer.places[term] for term in words.values() if term in offer.places]
     votes = loose = np.zeros((len(words), len(offer.words)), np.float32)
