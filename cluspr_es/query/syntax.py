@@ -62,7 +62,7 @@ class Syntax:
 
     def _is_bare(self, node: Any) -> bool:
         """Whether it is a word of running text: no operator, wildcard, or word of several parts."""
-        if not isinstance(node, str) or not isinstance(found := leaf(node, None, self._purpose), Text):
+        if getattr(node, "type", "") != "WORD" or not isinstance(found := leaf(node, None, self._purpose), Text):
             return False
         count = len(words(found.text))
         is_sentence = self._purpose is Purpose.RANK and count > _UNSPACED_WORD and bool(pairs(found.text))

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from cluspr_es.collection import OWNER, READER, WRITER, Collection, Made, Team
+from cluspr_es.collection import OWNER, READER, WRITER, Collection, Made
 from cluspr_es.errors import NotFoundError, UsageError
 from cluspr_es.server.protocol import Refusal
 from cluspr_es.server.running import Runner
@@ -64,15 +64,16 @@ class Catalog:
         self._opened: dict[str, Served] = {}
         self._changing = asyncio.Lock()
 
-    async def _team(self, served: Served) -> Team:
-        return await self._runner.glance(served.docs, lambda searcher: searcher.team)
-
     async def identify(self, offered: Sequence[str]) -> Caller | None:
         if any(hmac.compare_digest(token.encode(), self._token) for token in offered):
             return Caller(OWNER, OWNER, self.first.name)
         for token in offered:
             home = token.rpartition(".")[0]
-            if home and (served := await self._find(home)) and (user := (await self._team(served)).holder(token)):
+            if (
+                home
+                and (served := await self._find(home))
+                and (user := (await self._runner.team(served.docs)).holder(token))
+            ):
                 return Caller(user.name, user.role, home, user.digest)
         return None
 
@@ -82,7 +83,7 @@ class Catalog:
         return await self._open(next((each for each in await self._made() if each.name == name), None))
 
     async def _made(self) -> Sequence[Made]:
-        made = (await self._team(self.first)).made
+        made = (await self._runner.team(self.first.docs)).made
         if not self._changing.locked():
             for name in [name for name, served in self._opened.items() if served.made not in made]:
                 self._opened.pop(name).docs.close()  # it was dropped elsewhere, or has a new key

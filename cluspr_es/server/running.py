@@ -7,16 +7,15 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from operator import attrgetter
 from typing import Any
-from weakref import WeakKeyDictionary
 
 from starlette.requests import ClientDisconnect, Request
 
-from cluspr_es.collection import Collection
+from cluspr_es.collection import Collection, Team
 from cluspr_es.errors import DeadlineError, StoreError
 from cluspr_es.search.searcher import ReadContext, Searcher
-from cluspr_es.server.commits import Commits
 from cluspr_es.server.lanes import Lanes
 from cluspr_es.server.protocol import Refusal
+from cluspr_es.server.sharing import Shared
 from cluspr_es.server.workers import Address, Worker
 
 THREADS = 8
@@ -30,7 +29,7 @@ class Runner:
     def __init__(self, timeout: float, workers: Sequence[Worker]) -> None:
         self.timeout = timeout
         self._lanes = Lanes(workers)
-        self._commits: WeakKeyDictionary[Collection, Commits] = WeakKeyDictionary()
+        self._shared = Shared(self._lanes.short_of_work)
         self._under_way = 0
         self._threads = ThreadPoolExecutor(THREADS, "cluspr-serve")
         self._own_threads = ThreadPoolExecutor(THREADS, "cluspr-glance")
@@ -79,9 +78,7 @@ class Runner:
     async def _in_lane[T](
         self, docs: Collection, address: Address, action: Callable[[Searcher], T], context: ReadContext
     ) -> T:
-        commit = await self._commits.setdefault(docs, Commits(self._lanes.short_of_work)).current(
-            partial(self._commit, docs)
-        )
+        commit = await self._shared.ask((docs, "commit"), partial(self._commit, docs))
         match await self._lanes.take():
             case [Worker() as worker]:
                 answer = worker.ask(address, commit, action)
@@ -101,6 +98,9 @@ class Runner:
 
     def _commit(self, docs: Collection) -> asyncio.Future[str]:
         return asyncio.wrap_future(self._own_threads.submit(docs.read, attrgetter("commit")))
+
+    async def team(self, docs: Collection) -> Team:
+        return await self._shared.ask((docs, "team"), partial(self.glance, docs, attrgetter("team")))
 
     async def glance[T](self, docs: Collection, action: Callable[[Searcher], T], patient: bool = True) -> T:
         """A look at the current commit, which never waits behind a search. If `patient`, it waits for the replica."""
