@@ -109,9 +109,8 @@ class Blocks:
         found = np.zeros(len(self._places), np.int32)
         docs: Ints = found
         first: cython.int = 0
-        for entry in range(
-            len(self._blocks)
-        ):  # a block's first number is left at its start, which spares an inner loop
+        # A block's first number is left at its start, which spares an inner loop.
+        for entry in range(len(self._blocks)):
             docs[self._starts[entry]] = self._blocks[entry] << self._bits
         for at in range(len(docs)):
             first = max(first, docs[at])
