@@ -163,3 +163,11 @@ def test_facets_and_sorting_in_the_command(mails):
 )
 def test_no_hits_are_explained(mails, arguments, said):
     assert mails.run("search", *arguments).stdout.startswith(f"No hits. {said}")
+
+
+@pytest.mark.parametrize(("query", "text"), [("flies", "fly flying flies"), ("tried", "try trying tries")])
+def test_a_word_is_marked_though_it_ends_otherwise_than_its_short_term(local, query, text):
+    with local.create(model="none") as docs:
+        docs.add([Document("a", text)])
+        [hit] = docs.search(query, mode="lexical").hits
+    assert [hit.snippet[start:end] for start, end, _ in hit.highlights] == text.split()

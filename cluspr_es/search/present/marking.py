@@ -1,7 +1,8 @@
 """Where a query's terms stand in a text. Stemming every word would be slow, so most are ruled out by how they open.
 
 1. The text becomes one byte a character, with spaces between its chunks, so that places in both are the same.
-2. A word can have a term only if it starts as the term does. So a chunk's first three bytes are looked up in a table.
+2. A word can have a term only if it starts as the term does, less its last letter. So a chunk's first three bytes
+   are looked up in a table.
 3. The few that pass are stemmed, each distinct word once. Chunks that are not ASCII all go the slow way.
 """
 
@@ -27,7 +28,8 @@ class Marker(dict[str, int]):
         self._analyzer = analyzer
         self._positions = {term: at for at, term in enumerate(terms)}
         self._openings = bytearray(1 << 15)
-        for start in {word.encode()[:3] for word in (*self._positions, *typed)}:
+        starts = [term[:-1] if len(term) > 2 else term for term in self._positions]  # "fly" has the term "fli"
+        for start in {word.encode()[:3] for word in (*starts, *typed)}:
             lowest, highest = opening(*start.ljust(3, b"\0")), opening(*start.ljust(3, b"\xff"))
             self._openings[lowest : highest + 1] = b"\1" * (highest + 1 - lowest)
 
