@@ -417,3 +417,25 @@ def test_padding_is_bounded_and_hides_a_few_bytes():
         assert size / PAYLOAD <= padded_pages(size) <= (size / PAYLOAD + 5) * 1.042
     at_the_edge, past_it = (sum(padded_pages(size) for _ in range(4000)) / 4000 for size in (PAYLOAD, PAYLOAD + 20))
     assert abs(past_it - at_the_edge) < 0.1  # a whole page, without padding
+
+
+def test_a_commit_that_is_known_or_passed_costs_no_request_and_a_later_one_is_fetched(remote):
+    asked = []
+
+    def note(method, path, body, forward):
+        asked.append(path)
+        return forward()
+
+    def commit_of(searcher):
+        return searcher.commit
+
+    with meddling(remote.store, note) as url:
+        site = Site(remote.folder, url)
+        with site.create(max_topics=2) as docs, site.open() as other:
+            first = docs.read(commit_of)
+            docs.add([Document("a", "walrus")])
+            second = docs.read(commit_of)
+            asked.clear()
+            assert [docs.read(commit_of, current=each) for each in (first, second)] == [second, second]
+            assert not asked
+            assert other.read(commit_of, current=second) == second

@@ -2,6 +2,7 @@
 
 import threading
 from array import array
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
@@ -18,6 +19,7 @@ from cluspr_es.index.snapshot import Snapshot
 from cluspr_es.pages.reader import FileReader
 
 _ATTEMPTS = 10
+_REMEMBERED = 256  # commits
 
 
 class _Outcome[T]:
@@ -45,6 +47,7 @@ class Refresher:
         self._cache_mb = cache_mb
         self._lock = threading.Lock()
         self._current = state, self._first(state)
+        self._reached = deque([state.manifest.generation], _REMEMBERED)
 
     def _first(self, state: State) -> Snapshot:
         state.require_usable()
@@ -74,7 +77,13 @@ class Refresher:
                     snapshot.files.follow(state.manifest.files())
                     snapshot = Snapshot(snapshot.files, state.manifest, loaded or snapshot)
                 self._current = state, snapshot
+                if state.manifest.generation != old.manifest.generation:
+                    self._reached.append(state.manifest.generation)
             return snapshot
+
+    def _has_reached(self, generation: str) -> bool:
+        with self._lock:
+            return generation in self._reached
 
     def _moved_from(self, snapshot: Snapshot) -> bool:
         return self.advance(self._manifests.read()).manifest.generation != snapshot.manifest.generation
@@ -115,7 +124,7 @@ class Refresher:
         It runs on the last snapshot while the manifest's version is asked for, and again if that has moved on. That is
         the only request whether it succeeds or fails, so the store cannot tell a bad query or an unknown id.
         """
-        if current and self.snapshot.manifest.generation != current:
+        if current and not self._has_reached(current):
             self.advance(self._manifests.read())
         state, snapshot = self._synced()
         attempt = partial(_Outcome, action, snapshot)
